@@ -1,0 +1,1 @@
+"""Speaker verification with Gaussian mixtures."""

@@ -1,0 +1,54 @@
+"""Every failure that a caller can act on, under one root."""
+
+from collections.abc import Sequence
+
+
+class SvGmmError(Exception):
+    """The root. The message is one line that names the input and the cause."""
+
+
+class AudioError(SvGmmError):
+    """A recording is missing, undecodable or past a limit."""
+
+
+class NoSpeechError(AudioError):
+    """A recording decodes, but holds no speech or too little to score."""
+
+
+class BadRecordingsError(AudioError):
+    """Recordings of a batch are unusable. The message has one line for each."""
+
+    def __init__(self, failures: Sequence[AudioError]) -> None:
+        super().__init__(failures)
+        self.failures = list(failures)
+
+    def __str__(self) -> str:
+        return "\n".join(map(str, self.failures))
+
+
+class ListError(SvGmmError):
+    """A list, key, score file or corpus folder is unreadable or contradicts itself."""
+
+
+class SettingsError(SvGmmError, ValueError):
+    """A setting is unknown or out of range."""
+
+
+class DataError(SvGmmError, ValueError):
+    """The data cannot support what was asked: too few rows or speakers, NaN, a wrong shape."""
+
+
+class ModelError(SvGmmError):
+    """A model file is missing, damaged, foreign or from a newer release."""
+
+
+class StoreError(SvGmmError):
+    """A speaker store is missing, damaged, foreign, from a newer release or cannot be written."""
+
+
+class SpeakerError(SvGmmError):
+    """A speaker's name is unknown, taken or unusable, or a recording is someone else's."""
+
+
+class OutputError(SvGmmError):
+    """A result cannot be written."""
