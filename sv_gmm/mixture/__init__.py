@@ -1,0 +1,1 @@
+"""Gaussian mixtures: parameters, statistics, EM and MAP. Knows nothing of speech."""

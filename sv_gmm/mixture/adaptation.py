@@ -1,0 +1,48 @@
+"""Maximum a posteriori adaptation (Reynolds, Quatieri and Dunn, 2000, equations 11 to 14)."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from sv_gmm.errors import SettingsError
+from sv_gmm.mixture.parameters import Mixture
+from sv_gmm.mixture.statistics import Statistics
+
+_VARIANCE_FLOOR = 1e-2
+"""As a fraction of the prior's narrowest component."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class MapOptions:
+    """Which parameters move, and how many rows the prior is worth."""
+
+    relevance: float = 8.0
+    means: bool = True
+    weights: bool = False
+    variances: bool = False
+
+    def __post_init__(self) -> None:
+        if not self.relevance > 0:
+            raise SettingsError(f"relevance must be positive, not {self.relevance}")
+
+
+def adapt(prior: Mixture, statistics: Statistics, options: MapOptions) -> Mixture:
+    """Move `prior` towards the data whose statistics it gathered."""
+    occupancy = statistics.occupancy
+    pooled = (occupancy + options.relevance)[:, None]
+    trust = occupancy[:, None] / pooled
+    prior_means = prior.means - prior.origin
+    pooled_means = (statistics.first + options.relevance * prior_means) / pooled
+    means = pooled_means if options.means else prior_means
+    adapted = replace(prior, means=means + prior.origin)
+    if options.weights:
+        weights = trust[:, 0] * occupancy / statistics.count + (1 - trust[:, 0]) * prior.weights
+        adapted = replace(adapted, weights=weights / weights.sum())
+    if options.variances:
+        prior_squares = prior.covariances + prior_means**2
+        squares = (statistics.second + options.relevance * prior_squares) / pooled
+        # About the means in use, which are the pooled ones only if they adapt too.
+        variances = squares - pooled_means**2 + (pooled_means - means) ** 2
+        floor = _VARIANCE_FLOOR * prior.variances.min(axis=0)
+        adapted = replace(adapted, covariances=np.maximum(variances, floor))
+    return adapted
