@@ -1,0 +1,1 @@
+"""Audio to frames: decoding, speech detection, cepstra, deltas and normalisation."""

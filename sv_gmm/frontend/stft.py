@@ -1,0 +1,71 @@
+"""Short-time power spectra, a cache-sized block at a time."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cache
+
+import numpy as np
+from numpy.lib.stride_tricks import as_strided
+
+from sv_gmm.arrays import Floats
+
+_BLOCK_FRAMES = 256
+
+
+@dataclass(frozen=True)
+class Framing:
+    """How a signal is cut into frames. `window` and `hop` count samples."""
+
+    rate: int
+    window: int
+    hop: int
+
+    @property
+    def n_fft(self) -> int:
+        return 1 << (self.window - 1).bit_length()
+
+    @property
+    def hertz(self) -> Floats:
+        """The frequency of each bin."""
+        return np.fft.rfftfreq(self.n_fft, 1 / self.rate)
+
+    def count(self, seconds: float) -> int:
+        """The number of frames in `seconds`, at least one."""
+        return max(1, round(seconds * self.rate / self.hop))
+
+
+class Stft:
+    """Turns consecutive pieces of a signal into spectra, however the pieces were cut."""
+
+    def __init__(self, framing: Framing) -> None:
+        self._framing = framing
+        self._pending: Floats = np.empty(0, np.float32)
+
+    def push(self, samples: Floats) -> Iterator[Floats]:
+        """Yield (frames, bins) float32 power for the frames that `samples` completes."""
+        window, hop, n_fft = self._framing.window, self._framing.hop, self._framing.n_fft
+        if len(self._pending):
+            samples = np.concatenate([self._pending, samples])
+        samples = np.ascontiguousarray(samples)
+        count = max(0, (len(samples) - window) // hop + 1)
+        self._pending = samples[count * hop :].copy()
+        frames = as_strided(samples, (count, window), (hop * samples.itemsize, samples.itemsize))
+        taper, averager = _windows(window, n_fft)
+        padded = np.zeros((min(count, _BLOCK_FRAMES), n_fft), np.float32)
+        for first in range(0, count, _BLOCK_FRAMES):
+            block = frames[first : first + _BLOCK_FRAMES]
+            tapered = padded[: len(block)]
+            # Each frame loses its own mean, so a DC offset changes nothing.
+            np.subtract(block, np.vecdot(block, averager)[:, None], out=tapered[:, :window])
+            tapered *= taper
+            # Under the default norm, NumPy takes float32 through float64 at a fifth of the speed.
+            power = np.abs(np.fft.rfft(tapered, norm="forward"))
+            yield np.square(power, out=power)
+
+
+@cache
+def _windows(window: int, n_fft: int) -> tuple[Floats, Floats]:
+    """A zero-padded periodic Hann window that undoes the FFT's 1/n, and one that sums to 1."""
+    hann = np.hanning(window + 1)[:-1]
+    taper = np.pad(hann * n_fft, (0, n_fft - window))
+    return taper.astype(np.float32), (hann / hann.sum()).astype(np.float32)
