@@ -1,0 +1,1 @@
+"""Folders, lists and Kaldi directories, read as utterances and trials."""

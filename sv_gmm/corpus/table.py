@@ -1,0 +1,265 @@
+"""The one reader and writer of text tables, under every kind of list.
+
+A header names the columns. Without one, the first layout and delimiter that fit the opening
+lines decide them.
+"""
+
+import csv
+import difflib
+import io
+import logging
+import re
+from array import array
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from itertools import chain, count, islice, product
+from pathlib import Path
+from typing import TypeAlias
+
+import numpy as np
+
+from sv_gmm.arrays import Floats
+from sv_gmm.corpus.fields import AUDIO_ENDING, LABELS, Field, plain_number, tidy
+from sv_gmm.corpus.types import Column
+from sv_gmm.errors import ListError
+from sv_gmm.files import PathLike, atomic_write
+
+Layout: TypeAlias = tuple[Field, ...]
+
+_DELIMITERS = ("\t", ";", ",", None)  # None is any run of white space, as in str.split.
+_BLANK = ' \t\n,;"'
+_SAMPLE_LINES = 100
+_BLOCK_LINES = 4096
+_MAX_LINE = 65_536
+_log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Table:
+    """The columns of a file by field name, and the line that each row came from."""
+
+    path: PathLike
+    lines: Sequence[int]
+    text: Mapping[str, Column]
+    numbers: Mapping[str, Floats]
+
+    def error(self, row: int, cause: str) -> ListError:
+        """An error that names the file and the line of `row`."""
+        return ListError(f"{self.path}, line {self.lines[row]}: {cause}")
+
+
+def read_table(path: PathLike, layouts: Sequence[Layout]) -> Table:
+    """Read a UTF-8 table that has one of `layouts`, listed from the strictest to the loosest."""
+    try:
+        with Path(path).open(encoding="utf-8-sig") as file:
+            lines = _content(file, path)
+            sample = list(islice(lines, _SAMPLE_LINES))
+            dialect, start = _recognise(path, sample, layouts)
+            return _read_rows(path, chain(sample[start:], lines), dialect)
+    except OSError as error:
+        raise ListError(f"{path}: cannot be read: {error.strerror or error}") from error
+    except UnicodeDecodeError as error:
+        raise ListError(f"{path}: is not UTF-8 text; save it as UTF-8") from error
+
+
+def write_table(path: PathLike, rows: Iterable[Sequence[str]], *, ids: Iterable[str]) -> None:
+    """Write rows with spaces between cells, or with tabs if one of `ids` would be split."""
+    awkward = [name for name in ids if re.search(r'[\s,;"]|^#$', name)]
+    for name in awkward:
+        if re.search(r"[\r\n]", name):
+            raise ListError(f"{path}: the id {name!r} has a line break, which no list can hold")
+    with atomic_write(path) as file:
+        remaining = iter(rows)
+        while block := list(islice(remaining, _BLOCK_LINES)):
+            text = io.StringIO()
+            csv.writer(text, delimiter="\t" if awkward else " ", lineterminator="\n").writerows(
+                block
+            )
+            try:
+                file.write(text.getvalue().encode())
+            except UnicodeEncodeError as error:
+                raise ListError(f"{path}: an id is not valid Unicode; rename its file") from error
+
+
+@dataclass(frozen=True)
+class _Dialect:
+    fields: Layout
+    delimiter: str | None
+
+    def cells(self, line: str) -> list[str]:
+        """Split a line, into one cell for each field if it can be read that way."""
+        cells, width = _split(line, self.delimiter), len(self.fields)
+        if self.delimiter is None:
+            return self._with_spaces(line) if len(cells) > width else cells
+        if len(cells) != width:
+            cells = [cell for cell in cells if cell]  # Spreadsheets pad rows with empty cells.
+        if len(cells) < width and self.delimiter == "\t":
+            return _Dialect(self.fields, None).cells(line)
+        return cells
+
+    def fits(self, line: str) -> bool:
+        cells = self.cells(line)
+        return len(cells) == len(self.fields) and all(
+            kind.fits(cell) for kind, cell in zip(self.fields, cells, strict=True)
+        )
+
+    def _with_spaces(self, line: str) -> list[str]:
+        """Give the surplus words of a line to the field that holds a path."""
+        paths = [place for place, kind in enumerate(self.fields) if kind.is_path]
+        if not paths:
+            return line.split()
+        *before, rest = line.strip().split(None, paths[0])
+        middle, *after = rest.rsplit(None, len(self.fields) - paths[-1] - 1)
+        if len(paths) == 1:
+            return [*before, middle, *after]
+        # Of two paths the first ends at its suffix; without one it is a name of one word.
+        cut = re.match(rf"(.*?{AUDIO_ENDING})\s+(.*)", middle, re.IGNORECASE)
+        return [*before, *(cut.groups() if cut else middle.split(None, 1)), *after]
+
+
+def _content(file: io.TextIOBase, path: PathLike) -> Iterator[tuple[int, str]]:
+    """Numbered lines, without empty rows and comments."""
+    for number, line in enumerate(iter(lambda: file.readline(_MAX_LINE), ""), start=1):
+        if len(line) == _MAX_LINE or "\0" in line:
+            cause = "is not UTF-8 text" if "\0" in line else f"is over {_MAX_LINE} characters long"
+            raise ListError(f"{path}, line {number}: {cause}")
+        if line.lstrip(_BLANK) and not line.isspace() and not line.startswith(("# ", "#\n")):
+            yield number, line
+
+
+def _split(line: str, delimiter: str | None) -> list[str]:
+    if '"' not in line:
+        return [cell.strip() for cell in line.split(delimiter)]
+    if delimiter is None:
+        line, delimiter = line.strip().replace("\t", " "), " "
+    cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
+    return [cell.strip() for cell in cells]
+
+
+def _recognise(
+    path: PathLike, sample: Sequence[tuple[int, str]], layouts: Sequence[Layout]
+) -> tuple[_Dialect, int]:
+    """The dialect of a file, and the place in `sample` of its first row."""
+    lines = [line for _, line in sample]
+    if not lines:
+        raise ListError(f"{path}: is empty")
+    for place, line in enumerate(lines):
+        if dialect := _from_header(line, layouts):
+            if place + 1 == len(lines):
+                raise ListError(f"{path}: has a header but no rows")
+            for number, title in sample[:place]:
+                if _resembles_data(title, lines[place + 1 :]):
+                    raise ListError(f"{path}, line {number}: a row stands above the header")
+            return dialect, place + 1
+
+    body = lines[len(lines) // 2 :]  # Past any titles.
+    for layout, delimiter in product(layouts, _DELIMITERS):
+        dialect = _Dialect(layout, delimiter)
+        if 2 * sum(map(dialect.fits, body)) >= len(body):
+            break
+    else:
+        raise _unexpected(path, *sample[-1], layouts[0])
+    start = 0
+    while not (dialect.fits(lines[start]) or _resembles_data(lines[start], lines[start + 1 :])):
+        _log.warning("%s, line %d: skipped as a title: %r", path, *sample[start])
+        start += 1
+    return dialect, start
+
+
+def _from_header(line: str, layouts: Sequence[Layout]) -> _Dialect | None:
+    """The dialect that `line` declares, if it names every field of some layout."""
+    known = {kind.name: kind for layout in layouts for kind in layout}
+    for delimiter in _DELIMITERS:
+        cells = _split(line, delimiter)
+        fields = [Field(cell or f"column{place}") for place, cell in enumerate(cells, start=1)]
+        spellings = [re.sub(r"[\W_]", "", cell).casefold() for cell in cells]
+        found = set()
+        for kind in known.values():
+            if heading := next((name for name in kind.headings if name in spellings), None):
+                fields[spellings.index(heading)] = kind
+                found.add(kind.name)
+        if any({kind.name for kind in layout} <= found for layout in layouts):
+            return _Dialect(tuple(fields), delimiter)
+    return None
+
+
+def _resembles_data(line: str, rows: Sequence[str]) -> bool:
+    """Whether a line may be a damaged row, which must not pass for a title."""
+    words = re.findall(r'[^\s,;"]+', line)
+    seen = set(re.findall(r'[^\s,;"]+', " ".join(rows)))
+    return (
+        bool(re.search(rf"{AUDIO_ENDING}\b|[a-z][/\\]\w", line, re.IGNORECASE))
+        or any(word in seen and not word.isdigit() for word in words[:2])
+        or (len(words) == 3 and bool(difflib.get_close_matches(words[2].lower(), LABELS, 1, 0.8)))
+    )
+
+
+def _unexpected(path: PathLike, number: int, line: str, layout: Layout) -> ListError:
+    expected = " ".join(kind.name for kind in layout)
+    return ListError(f"{path}, line {number}: expected {expected!r}, found {line.strip()[:120]!r}")
+
+
+def _read_rows(path: PathLike, lines: Iterator[tuple[int, str]], dialect: _Dialect) -> Table:
+    fields, delimiter, width = dialect.fields, dialect.delimiter, len(dialect.fields)
+    if len({kind.name for kind in fields}) < width:
+        raise ListError(f"{path}: two columns of the header have the same name")
+    numbers = array("q")
+    builders = [_Numbers() if kind.is_number else _Texts() for kind in fields]
+    while block := list(islice(lines, _BLOCK_LINES)):
+        flat: list[str] = []
+        for number, line in block:
+            cells = line.split(delimiter)
+            if len(cells) != width or '"' in line:
+                cells = dialect.cells(line)
+                if len(cells) != width:
+                    raise _unexpected(path, number, line, fields)
+            flat += cells
+            numbers.append(number)
+        for place, builder in enumerate(builders):
+            builder.extend(flat[place::width])
+
+    named = list(zip(fields, builders, strict=True))
+    table = Table(
+        path,
+        numbers,
+        {kind.name: built.column() for kind, built in named if isinstance(built, _Texts)},
+        {kind.name: built.column() for kind, built in named if isinstance(built, _Numbers)},
+    )
+    for name, values in table.numbers.items():
+        if (bad := np.flatnonzero(~np.isfinite(values))).size:
+            raise table.error(int(bad[0]), f"the {name} is not a finite number")
+    for kind in fields:
+        if kind.headings and (column := table.text.get(kind.name)) and "" in column.values:
+            raise table.error(list(column).index(""), f"the {kind.name} is missing")
+    return table
+
+
+@dataclass
+class _Texts:
+    codes: dict[str, int] = field(default_factory=lambda: defaultdict(count().__next__))
+    index: "array[int]" = field(default_factory=lambda: array("i"))
+
+    def extend(self, cells: list[str]) -> None:
+        self.index.fromlist(list(map(self.codes.__getitem__, cells)))
+
+    def column(self) -> Column:
+        distinct = Column.of(map(tidy, self.codes))
+        return Column(distinct.values, distinct.index[np.asarray(self.index)])
+
+
+@dataclass
+class _Numbers:
+    values: "array[float]" = field(default_factory=lambda: array("d"))
+
+    def extend(self, cells: list[str]) -> None:
+        try:
+            values = list(map(float, cells))
+        except ValueError:
+            # Beside decimal points a comma may mark thousands, so there it is not read as one.
+            decimal_comma = not any("." in cell for cell in cells)
+            values = [plain_number(cell, decimal_comma=decimal_comma) for cell in cells]
+        self.values.fromlist(values)
+
+    def column(self) -> Floats:
+        return np.asarray(self.values)

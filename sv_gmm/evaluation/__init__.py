@@ -1,0 +1,1 @@
+"""From scores to error rates, costs, plots and reports."""
