@@ -1,4 +1,4 @@
-"""One pass over a recording: decode, transform, find the speech, and give each extractor's frames."""
+"""One pass over a recording: decode it, find the speech, and give each extractor's frames."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -57,22 +57,21 @@ def analyse(
     stft, detector = Stft(framing), Detector(framing)
     with open_audio(audio) as recording:
         for samples in recording.mono(framing.rate, channel):
-            for power in stft.push(samples):
-                detector.add(power)
+            for spectra in stft.push(samples):
+                detector.add(spectra)
                 for key, extractor in widest.items():
-                    blocks[key].append(extractor.cepstra(power))
+                    blocks[key].append(extractor.cepstra(spectra.power))
 
-    found = detector.decide()
-    speech = np.flatnonzero(found.speech)
-    seconds, speech_seconds = recording.seconds_read, len(speech) * framing.hop / framing.rate
+    seconds = recording.seconds_read
     if seconds < min_speech_seconds:
         raise NoSpeechError(
             f"{recording.name}: too short: {seconds:.2f} s, "
             f"where {min_speech_seconds:g} s of speech is needed"
         )
-    if not len(speech):
-        cause = "only noise or tones" if found.audible.any() else "only silence"
-        raise NoSpeechError(f"{recording.name}: no speech found, {cause}")
+    if (found := detector.decide()) is None:
+        raise NoSpeechError(f"{recording.name}: no speech found, only silence, noise or tones")
+    speech = np.flatnonzero(found.speech)
+    speech_seconds = len(speech) * framing.hop / framing.rate
     if speech_seconds < min_speech_seconds:
         raise NoSpeechError(
             f"{recording.name}: too little speech: {speech_seconds:.2f} s, "
@@ -86,8 +85,8 @@ def analyse(
         speech_seconds=speech_seconds,
         speech=found.speech,
         narrowband=is_narrowband(found, min(recording.rate, framing.rate)),
-        noise_spectrum=found.log_spectrum(found.quiet),
-        speech_spectrum=found.log_spectrum(found.speech),
+        noise_spectrum=found.noise_spectrum,
+        speech_spectrum=found.speech_spectrum,
     )
 
 
@@ -96,7 +95,7 @@ def spectrogram(signal: Signal, front_end: FrontEnd) -> Floats:
     framing = front_end.framing
     stft = Stft(framing)
     with open_audio(signal) as recording:
-        blocks = [power for part in recording.mono(framing.rate) for power in stft.push(part)]
+        blocks = [each.power for part in recording.mono(framing.rate) for each in stft.push(part)]
     if not blocks:
         raise NoSpeechError(f"{signal.name}: shorter than one frame")
     power = np.concatenate(blocks)

@@ -133,9 +133,10 @@ class Recording:
         surveys = [(Stft(framing), Detector(framing)) for _ in range(count)]
         for block in self._resample(self._blocks(), framing.rate, channels=count, quality="LQ"):
             for samples, (stft, detector) in zip(block.T, surveys, strict=True):
-                for power in stft.push(samples):
-                    detector.add(power)
-        return int(np.argmax([detector.decide().clarity for _, detector in surveys]))
+                for spectra in stft.push(samples):
+                    detector.add(spectra)
+        findings = (detector.decide() for _, detector in surveys)
+        return int(np.argmax([found.clarity if found else 0 for found in findings]))
 
     def _resample(
         self, blocks: Iterator[Floats], rate: int, *, channels: int, quality: str

@@ -13,5 +13,5 @@ def is_narrowband(found: Detection, rate: int) -> bool:
     if rate / 2 <= _WIDEBAND_HZ or not high.any():
         return True
     power = found.bands[high].sum(axis=0)
-    excess = power[found.speech] - 4 * power[found.quiet].mean()
+    excess = power[found.speech] - 4 * found.noise[high].sum()
     return bool(np.count_nonzero(excess > 1e-4 * found.level) < 3)

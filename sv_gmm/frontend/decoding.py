@@ -29,7 +29,7 @@ _UNKNOWN_LENGTH = 2**63 - 1  # libsndfile's SF_COUNT_MAX
 
 
 class Decoder(ABC):
-    """An open recording. `length` counts samples per channel, and is None if the header lacks it."""
+    """An open recording. `length` counts samples per channel, if the header gives it."""
 
     name: str
     rate: int

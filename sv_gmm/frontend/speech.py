@@ -1,4 +1,7 @@
-"""Finding speech: voicing says whether and where, and energy says which frames to keep."""
+"""Finding speech: voicing says whether and where, and energy says which frames to keep.
+
+Every test is a ratio within the recording, so gain changes nothing. Ratios are of power.
+"""
 
 from dataclasses import dataclass
 from functools import cache
@@ -6,87 +9,199 @@ from functools import cache
 import numpy as np
 
 from sv_gmm.arrays import Floats, Mask
-from sv_gmm.frontend.stft import Framing
+from sv_gmm.frontend.stft import Framing, Spectra
+from sv_gmm.frontend.voicing import HARMONICS_HZ, PitchTracker
 
 N_BANDS = 24
-_TINY = np.finfo(np.float32).tiny
+
+# The background
+_SILENCE = 1e-12  # Of the loudest frame.
+_QUIET_SHARE = 0.1
+_PAUSELESS_SECONDS = 0.8  # In a shorter recording, the quietest frames may be speech too.
+_OVER_NOISE = 2.0
+_WELL_OVER_NOISE = 4.0
+# Tones
+_STEADY_CHANGE = 0.04
+_STEADY_SECONDS = 0.03
+_MIN_BANDS = 5  # Of those within _BAND_RANGE of the frame's power; a sine fills fewer.
+_BAND_RANGE = 1e-3
+# Voiced frames
+_MIN_HARMONICITY = 1.0
+_MAX_PITCH_HZ = 480.0
+_MAX_PITCH_STEP = 0.1  # In log pitch, from one frame to the next.
+_SYLLABLE_SECONDS = 0.2
+# A recording with speech
+_MIN_VOICED_SHARE = 0.18
+_CLEAR_HARMONICITY = 1.5
+_CLEAR_RUN_SECONDS = 0.04
+_MIN_CLEAR_SECONDS = 0.2
+_MIN_VARIETY = 0.003
+_DRONE_SECONDS = 1.0
+_DRONE_PITCH_RANGE = 0.03
+_DRONE_VARIETY = 0.13
+# The frames kept
+_KEPT_RANGE = 10**-3.5  # Of the speech level.
+_BANG = 30.0  # Times the speech level.
+_CLICK_SECONDS = 0.03
+_HANGOVER_SECONDS = 0.02
+_REACH_SECONDS = 0.6
 
 
 @dataclass(frozen=True, eq=False)
 class Detection:
-    """What the detector found. Masks have one entry for each frame."""
+    """The speech in a recording. Masks have an entry for each frame, spectra for each band."""
 
     speech: Mask
-    audible: Mask
-    quiet: Mask
-    bands: Floats
-    edges: Floats
-    level: float
-    clarity: float
-
-    def log_spectrum(self, frames: Mask) -> Floats:
-        """The mean log power of `frames` in each band, relative to the speech level."""
-        power = self.bands.compress(frames, axis=1)
-        power /= self.level
-        power += 1e-12
-        return np.asarray(np.log(power, out=power).mean(axis=1))
+    audible: Mask  # Not digital silence.
+    bands: Floats  # (N_BANDS, frames) power
+    edges: Floats  # (N_BANDS + 1,) hertz
+    noise: Floats  # The mean power of the quiet frames.
+    level: float  # The power of a strong vowel.
+    clarity: float  # Grows with the amount of voiced speech and its height over the noise.
+    noise_spectrum: Floats
+    speech_spectrum: Floats
 
 
 class Detector:
+    """Keeps a few numbers for each frame that it is given, then decides on the whole recording."""
+
     def __init__(self, framing: Framing) -> None:
         self._framing = framing
         self._edges, self._bank = _bands(framing)
-        self._bins, self._smoother, self._comb, self._periods = _comb(framing)
-        self._blocks: list[Floats] = []
+        self._pitch = PitchTracker(framing)
+        self._blocks: list[Floats] = [np.empty((N_BANDS + 2, 0), np.float32)]
 
-    def add(self, power: Floats) -> None:
-        measures = np.empty((N_BANDS + 2, len(power)), np.float32)
-        measures[:N_BANDS] = (power @ self._bank).T
-        magnitude = np.sqrt(power[:, self._bins])
-        magnitude /= magnitude @ self._smoother + _TINY
-        magnitude -= 1
-        match = magnitude @ self._comb
-        best = match.argmax(axis=1)
-        measures[-2] = match[np.arange(len(best)), best]
-        measures[-1] = self._periods[best]
+    def add(self, spectra: Spectra) -> None:
+        measures = np.empty((N_BANDS + 2, len(spectra.power)), np.float32)
+        measures[:N_BANDS] = (spectra.power @ self._bank).T
+        measures[-2], measures[-1] = self._pitch.push(spectra)
         self._blocks.append(measures)
 
-    def decide(self) -> Detection:
-        measures = np.concatenate([np.empty((N_BANDS + 2, 0), np.float32), *self._blocks], axis=1)
-        self._blocks.clear()
-        bands, harmonicity = measures[:N_BANDS], measures[-2]
-        energy = bands.sum(axis=0)
-        audible = energy > 1e-12 * energy.max(initial=0)
-        nothing = np.zeros_like(audible)
-        if not audible.any():
-            return Detection(nothing, audible, nothing, bands, self._edges, 0.0, 0.0)
-        quiet = audible & (energy <= np.quantile(energy[audible], 0.1))
-        noise = energy[quiet].mean()
-        voiced = (harmonicity > 2.5) & (energy > 3 * noise)
-        if not voiced.any():
-            return Detection(nothing, audible, quiet, bands, self._edges, 0.0, 0.0)
-        level = float(np.quantile(energy[voiced], 0.75))
-        speech = _near(energy > max(2 * noise, level * 10**-3.5), 2) & _near(voiced, 50) & audible
-        return Detection(speech, audible, quiet, bands, self._edges, level, float(voiced.sum()))
+    def decide(self) -> Detection | None:
+        """The speech among the frames so far, or None if there is none."""
+        self._blocks = [measures := np.concatenate(self._blocks, axis=1)]
+        bands, harmonicity, log_pitch = measures[:N_BANDS], measures[-2], measures[-1]
+        count = self._framing.count
+        power = bands.sum(axis=0)
+        silence = max(_SILENCE * float(power.max(initial=0)), 1e-30)
+        audible = power > silence
+        overlap = self._framing.window // self._framing.hop + 1
+        unbroken = ~_near(~audible, overlap)
+        if not unbroken.any():
+            return None
+
+        floor = np.float32(silence * _BAND_RANGE)
+        log_bands = bands + floor
+        loudness = np.log(log_bands, out=log_bands).sum(axis=0)  # Hum barely moves a sum of logs.
+        quiet = unbroken & (loudness <= _quantile(loudness[unbroken], _QUIET_SHARE))
+        noise = _mean(bands, quiet) + floor
+        has_pause = np.count_nonzero(audible) >= count(_PAUSELESS_SECONDS)
+        background = noise if has_pause else noise * _BAND_RANGE
+
+        steady = _steady(bands, power, count(_STEADY_SECONDS))
+        steady &= power > _WELL_OVER_NOISE * background.sum()
+        margin = overlap + count(_HANGOVER_SECONDS)
+        tones = _near(steady, count(_STEADY_SECONDS) + margin)
+        weights = self._vowel_weights(bands, power, background) * (audible & ~tones)
+        voiced = self._voiced(harmonicity, log_pitch, weights)
+        if not self._is_voice(voiced, harmonicity, weights):
+            return None
+        if self._is_drone(bands.compress(voiced, axis=1) / power[voiced], log_pitch[voiced]):
+            return None
+
+        level = _quantile(power[voiced], 0.75)
+        over_noise = (1 / (N_BANDS * background)) @ bands
+        active = (over_noise > _OVER_NOISE) & (power > _KEPT_RANGE * level)
+        bangs = (power > _BANG * level) & ~_near(voiced, margin)
+        allowed = audible & ~tones & ~_near(bangs, margin) & _near(voiced, count(_REACH_SECONDS))
+        active = _runs(active & allowed, count(_CLICK_SECONDS)) | voiced
+        speech = _near(active, count(_HANGOVER_SECONDS)) & allowed
+        return Detection(
+            speech=speech,
+            audible=audible,
+            bands=bands,
+            edges=self._edges,
+            noise=noise,
+            level=level,
+            clarity=float(np.log1p(power[voiced] / noise.sum()).sum()),
+            noise_spectrum=_mean(log_bands, quiet) - np.float32(np.log(level)),
+            speech_spectrum=_mean(log_bands, speech) - np.float32(np.log(level)),
+        )
+
+    def _vowel_weights(self, bands: Floats, power: Floats, noise: Floats) -> Floats:
+        """Each frame's amplitude over the noise where harmonics lie, or 0 if it fills few bands."""
+        low = slice(np.searchsorted(self._edges, HARMONICS_HZ[1]))
+        excess = np.maximum(bands[low].sum(axis=0) - _OVER_NOISE * noise[low].sum(), 0)
+        filled = (bands > _WELL_OVER_NOISE * noise[:, None]) & (bands > _BAND_RANGE * power)
+        return np.asarray(np.sqrt(excess) * (filled.sum(axis=0, dtype=np.uint8) >= _MIN_BANDS))
+
+    def _voiced(self, harmonicity: Floats, log_pitch: Floats, weights: Floats) -> Mask:
+        """Frames on a smooth pitch track, in a syllable that is harmonic as a whole."""
+        surplus = harmonicity - _MIN_HARMONICITY
+        voiced = (weights > 0) & (surplus > 0) & (log_pitch < np.log(_MAX_PITCH_HZ))
+        voiced[1:] &= np.abs(log_pitch[1:] - log_pitch[:-1]) < _MAX_PITCH_STEP
+        voiced &= _moving_sum(weights * surplus, self._framing.count(_SYLLABLE_SECONDS / 2)) > 0
+        return _runs(voiced, 2)
+
+    def _is_voice(self, voiced: Mask, harmonicity: Floats, weights: Floats) -> bool:
+        """Noise has voiced frames by chance, but they are neither much of it nor clearly voiced."""
+        if weights[voiced].sum() > _MIN_VOICED_SHARE * weights.sum():
+            return True
+        count = self._framing.count
+        clear = _runs(voiced & (harmonicity > _CLEAR_HARMONICITY), count(_CLEAR_RUN_SECONDS))
+        return bool(np.count_nonzero(clear) >= count(_MIN_CLEAR_SECONDS))
+
+    def _is_drone(self, shapes: Floats, log_pitch: Floats) -> bool:
+        """Whether voiced frames are a buzz: of one spectral shape, or nearly so and on one note."""
+        mean_shape = np.sqrt(shapes).mean(axis=1)
+        variety = 1 - float(mean_shape @ mean_shape)  # The variance of unit vectors.
+        return variety < _MIN_VARIETY or (
+            variety < _DRONE_VARIETY
+            and len(log_pitch) >= self._framing.count(_DRONE_SECONDS)
+            and _quantile(log_pitch, 0.9) - _quantile(log_pitch, 0.1) < _DRONE_PITCH_RANGE
+        )
+
+
+def _steady(bands: Floats, power: Floats, lag: int) -> Mask:
+    """Runs of frames whose spectrum is that of `lag` frames before. No voice holds so still."""
+    steady = np.zeros(len(power), bool)
+    change = bands[:, lag:] - bands[:, :-lag]
+    steady[lag:] = np.abs(change, out=change).sum(axis=0) < _STEADY_CHANGE * power[lag:]
+    return _runs(steady, lag + 1)
+
+
+def _mean(bands: Floats, frames: Mask) -> Floats:
+    return np.asarray(bands @ frames.astype(np.float32) / int(np.count_nonzero(frames)))
+
+
+def _quantile(values: Floats, share: float) -> float:
+    rank = int(share * len(values))
+    return float(np.partition(values, rank)[rank])
+
+
+def _moving_sum(values: Floats | Mask, reach: int) -> Floats:
+    return np.correlate(values, _ones(2 * reach + 1), "full")[reach:-reach]
 
 
 def _near(mask: Mask, reach: int) -> Mask:
-    return np.convolve(mask, np.ones(2 * reach + 1))[reach:-reach] > 0
+    """The frames within `reach` of a marked one."""
+    return _moving_sum(mask, reach) > 0 if np.count_nonzero(mask) else mask
+
+
+def _runs(mask: Mask, length: int) -> Mask:
+    """The marked frames that lie in a run of at least `length`."""
+    ends = np.correlate(mask, _ones(length), "full") == length
+    return np.correlate(ends, _ones(length), "valid") > 0
+
+
+@cache
+def _ones(length: int) -> Floats:
+    return np.ones(length, np.float32)
 
 
 @cache
 def _bands(framing: Framing) -> tuple[Floats, Floats]:
+    """Band edges, even on the mel scale from above mains hum, and the (bins, bands) sums."""
     edges = np.geomspace(700 + 100, 700 + 0.975 * framing.rate / 2, N_BANDS + 1) - 700
     hertz = framing.hertz[:, None]
     return edges, ((edges[:-1] <= hertz) & (hertz < edges[1:])).astype(np.float32)
-
-
-@cache
-def _comb(framing: Framing) -> tuple[slice, Floats, Floats, Floats]:
-    bins = slice(*np.searchsorted(framing.hertz, [90, 2090]))
-    hertz = framing.hertz[bins]
-    smoother = np.exp(-0.5 * ((hertz[:, None] - hertz) / 130) ** 2)
-    periods = np.linspace(1 / 500, 1 / 65, 96)
-    comb = np.cos(2 * np.pi * np.outer(hertz, periods)) / np.sqrt(len(hertz))
-    smoother /= smoother.sum(axis=0)
-    return bins, smoother.astype(np.float32), comb.astype(np.float32), periods.astype(np.float32)
