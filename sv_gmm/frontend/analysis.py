@@ -13,6 +13,9 @@ from sv_gmm.frontend.features import Extractor, FrontEnd
 from sv_gmm.frontend.speech import Detector
 from sv_gmm.frontend.stft import Stft
 
+MIN_SPEECH_SECONDS = 0.2
+"""Low enough for one short word."""
+
 _PLOT_RANGE = 1e-12
 
 
@@ -40,7 +43,7 @@ def analyse(
     extractors: Sequence[Extractor],
     *,
     channel: int | None = None,
-    min_speech_seconds: float = 0.3,
+    min_speech_seconds: float = MIN_SPEECH_SECONDS,
 ) -> Analysis:
     """Run extractors that share a rate, window and hop. Samples and spectra are never held whole.
 

@@ -12,6 +12,7 @@ from typing import IO, Any
 
 import numpy as np
 import soundfile
+from numpy.typing import NDArray
 
 from sv_gmm.arrays import Floats
 from sv_gmm.errors import AudioError
@@ -69,14 +70,7 @@ class ArrayDecoder(Decoder):
 
     def blocks(self, start: int) -> Iterator[Floats]:
         for first in range(start, len(self._samples), self._block_length):
-            block = self._samples[first : first + self._block_length]
-            if block.dtype.kind == "f":
-                with np.errstate(over="ignore"):  # The reader refuses what overflows.
-                    block = block.astype(np.float32, copy=False)
-                yield block
-            else:
-                scaled = block.astype(np.float32) / 2 ** (8 * block.itemsize - 1)
-                yield scaled - 1 if block.dtype.kind == "u" else scaled
+            yield _to_float(self._samples[first : first + self._block_length])
 
 
 class _SequentialFile(soundfile.SoundFile):  # type: ignore[misc]
@@ -96,8 +90,10 @@ class _SoundfileDecoder(Decoder):
             self._file.seek(start)
         self._is_fresh = False
         size = min(self._block_length, self.length or self._block_length)
-        while len(block := self._file.read(size, dtype="float32", always_2d=True)):
-            yield block
+        # NumPy converts the commonest depth several times as fast as libsndfile does.
+        dtype = "int16" if self._file.subtype == "PCM_16" else "float32"
+        while len(block := self._file.read(size, dtype=dtype, always_2d=True)):
+            yield _to_float(block)
 
 
 class _PyavDecoder(Decoder):
@@ -122,7 +118,7 @@ class _PyavDecoder(Decoder):
                     if (frame.sample_rate, frame.layout.nb_channels) != (self.rate, self.channels):
                         raise AudioError(f"{self.name}: the rate or the channels change midway")
                     if start < frame.samples:
-                        yield np.asarray(frame.to_ndarray().T[start:], np.float32)
+                        yield _to_float(frame.to_ndarray().T[start:])
                     start = max(0, start - frame.samples)
 
     @contextmanager
@@ -195,6 +191,17 @@ def open_stream(stream: IO[bytes], name: str) -> Iterator[Decoder]:
         copy.seek(0)
         with _SequentialFile(copy, "r") as file:
             yield _SoundfileDecoder(file, name)
+
+
+def _to_float(block: NDArray[Any]) -> Floats:
+    """Float32 samples, with the full range of an integer type at ±1."""
+    with np.errstate(over="ignore"):  # The reader refuses what overflows.
+        samples = block.astype(np.float32, copy=False)
+    if block.dtype.kind != "f":
+        samples *= 2.0 ** (1 - 8 * block.itemsize)
+    if block.dtype.kind == "u":
+        samples -= 1
+    return samples
 
 
 @contextmanager

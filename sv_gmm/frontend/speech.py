@@ -39,6 +39,13 @@ _MIN_VARIETY = 0.003
 _DRONE_SECONDS = 1.0
 _DRONE_PITCH_RANGE = 0.03
 _DRONE_VARIETY = 0.13
+# Creaky voice
+_CREAK_HEIGHT = 100.0  # Times the noise.
+_CREAK_RANGE = 0.15  # Of the largest amplitude.
+_CREAK_SECONDS = 0.1
+_MIN_HELD_SHARE = 0.6
+_FORMANTS_HZ = (250.0, 4000.0)
+_FORMANT_DEPTH = 4.0
 # The frames kept
 _KEPT_RANGE = 10**-3.5  # Of the speech level.
 _BANG = 30.0  # Times the speech level.
@@ -105,8 +112,9 @@ class Detector:
         weights = self._vowel_weights(bands, power, background) * (audible & ~tones)
         voiced = self._voiced(harmonicity, log_pitch, weights)
         if not self._is_voice(voiced, harmonicity, weights):
-            return None
-        if self._is_drone(bands.compress(voiced, axis=1) / power[voiced], log_pitch[voiced]):
+            voiced = self._creaky(log_bands, weights * (power > _CREAK_HEIGHT * background.sum()))
+        shapes = bands.compress(voiced, axis=1) / power[voiced]
+        if not voiced.any() or self._is_drone(shapes, log_pitch[voiced]):
             return None
 
         level = _quantile(power[voiced], 0.75)
@@ -114,7 +122,7 @@ class Detector:
         active = (over_noise > _OVER_NOISE) & (power > _KEPT_RANGE * level)
         bangs = (power > _BANG * level) & ~_near(voiced, margin)
         allowed = audible & ~tones & ~_near(bangs, margin) & _near(voiced, count(_REACH_SECONDS))
-        active = _runs(active & allowed, count(_CLICK_SECONDS)) | voiced
+        active = runs(active & allowed, count(_CLICK_SECONDS)) | voiced
         speech = _near(active, count(_HANGOVER_SECONDS)) & allowed
         return Detection(
             speech=speech,
@@ -141,15 +149,27 @@ class Detector:
         voiced = (weights > 0) & (surplus > 0) & (log_pitch < np.log(_MAX_PITCH_HZ))
         voiced[1:] &= np.abs(log_pitch[1:] - log_pitch[:-1]) < _MAX_PITCH_STEP
         voiced &= _moving_sum(weights * surplus, self._framing.count(_SYLLABLE_SECONDS / 2)) > 0
-        return _runs(voiced, 2)
+        return runs(voiced, 2)
 
     def _is_voice(self, voiced: Mask, harmonicity: Floats, weights: Floats) -> bool:
         """Noise has voiced frames by chance, but they are neither much of it nor clearly voiced."""
         if weights[voiced].sum() > _MIN_VOICED_SHARE * weights.sum():
             return True
         count = self._framing.count
-        clear = _runs(voiced & (harmonicity > _CLEAR_HARMONICITY), count(_CLEAR_RUN_SECONDS))
+        clear = runs(voiced & (harmonicity > _CLEAR_HARMONICITY), count(_CLEAR_RUN_SECONDS))
         return bool(np.count_nonzero(clear) >= count(_MIN_CLEAR_SECONDS))
+
+    def _creaky(self, log_bands: Floats, weights: Floats) -> Mask:
+        """Vowels with no regular pitch: loud, held, and with a valley between two formants."""
+        held = runs(weights > _CREAK_RANGE * weights.max(), self._framing.count(_CREAK_SECONDS))
+        if weights[held].sum() <= _MIN_HELD_SHARE * weights.sum():  # Ticks and knocks die away.
+            return np.zeros_like(held)
+        formants = slice(*np.searchsorted(self._edges, _FORMANTS_HZ))
+        reach = self._framing.count(_CREAK_SECONDS / 2)
+        smooth = np.array([_moving_sum(band, reach)[held] for band in log_bands[formants]])
+        below, above = np.maximum.accumulate(smooth), np.maximum.accumulate(smooth[::-1])[::-1]
+        depths = (np.minimum(below, above) - smooth).max(axis=0) / (2 * reach + 1)
+        return held & (depths.mean() > np.log(_FORMANT_DEPTH))
 
     def _is_drone(self, shapes: Floats, log_pitch: Floats) -> bool:
         """Whether voiced frames are a buzz: of one spectral shape, or nearly so and on one note."""
@@ -167,7 +187,7 @@ def _steady(bands: Floats, power: Floats, lag: int) -> Mask:
     steady = np.zeros(len(power), bool)
     change = bands[:, lag:] - bands[:, :-lag]
     steady[lag:] = np.abs(change, out=change).sum(axis=0) < _STEADY_CHANGE * power[lag:]
-    return _runs(steady, lag + 1)
+    return runs(steady, lag + 1)
 
 
 def _mean(bands: Floats, frames: Mask) -> Floats:
@@ -188,7 +208,7 @@ def _near(mask: Mask, reach: int) -> Mask:
     return _moving_sum(mask, reach) > 0 if np.count_nonzero(mask) else mask
 
 
-def _runs(mask: Mask, length: int) -> Mask:
+def runs(mask: Mask, length: int) -> Mask:
     """The marked frames that lie in a run of at least `length`."""
     ends = np.correlate(mask, _ones(length), "full") == length
     return np.correlate(ends, _ones(length), "valid") > 0

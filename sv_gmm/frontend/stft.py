@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from sv_gmm.arrays import Floats
 
-_BLOCK_FRAMES = 256
+_BLOCK_FRAMES = 128
 
 
 @dataclass(frozen=True)
