@@ -25,11 +25,13 @@ SENTENCES = {
     ],
     "john": [
         "A thick fog rolled over the bridge while the night shift was waiting for the early bus.",
-        "She packed fresh bread, cheese and a jar of olives for the long journey through the hills.",
+        "She packed fresh bread, cheese and a jar of olives "
+        "for the long journey through the hills.",
         "Nobody could explain why the village clock always struck thirteen on Thursday evenings.",
     ],
     "stranger": [
-        "Good morning, I believe you have a large parcel for me, which should have come on Tuesday.",
+        "Good morning, I believe you have a large parcel for me, "
+        "which should have come on Tuesday.",
         "The museum shows a huge collection of maps, with voyages marked out in faded purple ink.",
     ],
 }

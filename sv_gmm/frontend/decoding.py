@@ -86,7 +86,10 @@ class _SoundfileDecoder(Decoder):
         self.length = None if file.frames == _UNKNOWN_LENGTH else file.frames
 
     def blocks(self, start: int) -> Iterator[Floats]:
-        if start or not self._is_fresh:
+        if not soundfile.SoundFile.seekable(self._file):  # Some telephone codecs, all of them mono.
+            for position in range(0, start, self._block_length):
+                self._file.read(min(self._block_length, start - position), dtype="int16")
+        elif start or not self._is_fresh:
             self._file.seek(start)
         self._is_fresh = False
         size = min(self._block_length, self.length or self._block_length)
@@ -146,6 +149,8 @@ class _PyavDecoder(Decoder):
 def open_path(path: Path) -> Iterator[Decoder]:
     """Open a file with the one library that its suffix calls for."""
     name = str(path)
+    if "\0" in name:
+        raise AudioError(f"{name!r}: not a file name")
     with _reading(name):
         status = path.stat()
         if not stat.S_ISREG(status.st_mode):

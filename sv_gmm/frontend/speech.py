@@ -16,7 +16,8 @@ N_BANDS = 24
 
 # The background
 _SILENCE = 1e-12  # Of the loudest frame.
-_QUIET_SHARE = 0.1
+_QUIET_SHARE = 0.32  # Taken twice, which leaves a tenth.
+_HUM_SHARE = 0.03
 _PAUSELESS_SECONDS = 0.8  # In a shorter recording, the quietest frames may be speech too.
 _OVER_NOISE = 2.0
 _WELL_OVER_NOISE = 4.0
@@ -36,21 +37,21 @@ _CLEAR_HARMONICITY = 1.5
 _CLEAR_RUN_SECONDS = 0.04
 _MIN_CLEAR_SECONDS = 0.2
 _MIN_VARIETY = 0.003
-_DRONE_SECONDS = 1.0
+_DRONE_SECONDS = 0.6
 _DRONE_PITCH_RANGE = 0.03
 _DRONE_VARIETY = 0.13
 # Creaky voice
 _CREAK_HEIGHT = 100.0  # Times the noise.
-_CREAK_RANGE = 0.15  # Of the largest amplitude.
+_CREAK_RANGE = 0.2  # Of the largest amplitude.
 _CREAK_SECONDS = 0.1
-_MIN_HELD_SHARE = 0.6
+_MIN_HELD_SHARE = 0.65
 _FORMANTS_HZ = (250.0, 4000.0)
 _FORMANT_DEPTH = 4.0
 # The frames kept
-_KEPT_RANGE = 10**-3.5  # Of the speech level.
+_KEPT_RANGE = 1e-4  # Of the speech level.
 _BANG = 30.0  # Times the speech level.
 _CLICK_SECONDS = 0.03
-_HANGOVER_SECONDS = 0.02
+_HANGOVER_SECONDS = 0.03
 _REACH_SECONDS = 0.6
 
 
@@ -93,22 +94,26 @@ class Detector:
         silence = max(_SILENCE * float(power.max(initial=0)), 1e-30)
         audible = power > silence
         overlap = self._framing.window // self._framing.hop + 1
+        margin = overlap + count(_HANGOVER_SECONDS)
+        has_pause = np.count_nonzero(audible) >= count(_PAUSELESS_SECONDS)
         unbroken = ~_near(~audible, overlap)
         if not unbroken.any():
+            return None
+        # A steady sound that fills even the pauses is the background, not a tone to cut out.
+        hum = _WELL_OVER_NOISE * _quantile(power[unbroken], _HUM_SHARE) if has_pause else 0
+        lag = count(_STEADY_SECONDS)
+        tones = _near(_steady(bands, power, lag) & (power > hum), lag + margin)
+        if not (unbroken := unbroken & ~tones).any():
             return None
 
         floor = np.float32(silence * _BAND_RANGE)
         log_bands = bands + floor
-        loudness = np.log(log_bands, out=log_bands).sum(axis=0)  # Hum barely moves a sum of logs.
-        quiet = unbroken & (loudness <= _quantile(loudness[unbroken], _QUIET_SHARE))
+        np.log(log_bands, out=log_bands)
+        # Lowest in power, which a chime is not, then in log power, which hum barely moves.
+        quiet = _lowest(log_bands.sum(axis=0), _lowest(power, unbroken))
         noise = _mean(bands, quiet) + floor
-        has_pause = np.count_nonzero(audible) >= count(_PAUSELESS_SECONDS)
         background = noise if has_pause else noise * _BAND_RANGE
 
-        steady = _steady(bands, power, count(_STEADY_SECONDS))
-        steady &= power > _WELL_OVER_NOISE * background.sum()
-        margin = overlap + count(_HANGOVER_SECONDS)
-        tones = _near(steady, count(_STEADY_SECONDS) + margin)
         weights = self._vowel_weights(bands, power, background) * (audible & ~tones)
         voiced = self._voiced(harmonicity, log_pitch, weights)
         if not self._is_voice(voiced, harmonicity, weights):
@@ -169,7 +174,7 @@ class Detector:
         smooth = np.array([_moving_sum(band, reach)[held] for band in log_bands[formants]])
         below, above = np.maximum.accumulate(smooth), np.maximum.accumulate(smooth[::-1])[::-1]
         depths = (np.minimum(below, above) - smooth).max(axis=0) / (2 * reach + 1)
-        return held & (depths.mean() > np.log(_FORMANT_DEPTH))
+        return held & bool(depths.mean() > np.log(_FORMANT_DEPTH))
 
     def _is_drone(self, shapes: Floats, log_pitch: Floats) -> bool:
         """Whether voiced frames are a buzz: of one spectral shape, or nearly so and on one note."""
@@ -192,6 +197,10 @@ def _steady(bands: Floats, power: Floats, lag: int) -> Mask:
 
 def _mean(bands: Floats, frames: Mask) -> Floats:
     return np.asarray(bands @ frames.astype(np.float32) / int(np.count_nonzero(frames)))
+
+
+def _lowest(values: Floats, among: Mask) -> Mask:
+    return among & (values <= _quantile(values[among], _QUIET_SHARE))
 
 
 def _quantile(values: Floats, share: float) -> float:

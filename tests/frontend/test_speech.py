@@ -1,0 +1,214 @@
+import numpy as np
+import pytest
+import soxr
+from scipy import signal
+
+from sv_gmm.errors import AudioError, NoSpeechError
+from sv_gmm.frontend.analysis import analyse
+from sv_gmm.frontend.features import Extractor, FrontEnd
+from tests.frontend import sounds
+from tests.frontend.sounds import RATE, band, buzz, clock, hiss, tone, voice, with_noise
+
+pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
+VOICES = ["linda-1", "john-1", "stranger-1"]
+
+
+def found_in(audio, **settings):
+    audio = (audio, RATE) if isinstance(audio, np.ndarray) else audio
+    return analyse(audio, [Extractor.of(FrontEnd(**settings))])
+
+
+def is_speech(audio):
+    try:
+        return found_in(audio).speech.any()
+    except NoSpeechError:
+        return False
+
+
+def through(samples, rate):
+    return soxr.resample(soxr.resample(samples, RATE, rate), rate, RATE)
+
+
+def mu_law(samples):
+    levels = np.round(127 * np.log1p(255 * abs(samples)) / np.log(256))
+    return np.sign(samples) * (256 ** (levels / 127) - 1) / 255
+
+
+def interpolated(samples):
+    narrow = soxr.resample(samples, RATE, 8000)
+    return np.interp(np.arange(2 * len(narrow)) / 2, np.arange(len(narrow)), narrow)
+
+
+@pytest.mark.parametrize("name", sounds.NOT_SPEECH)
+def test_noise_tones_and_clicks_are_no_speech(name):
+    sound = sounds.NOT_SPEECH[name]()
+    assert not is_speech(sound)
+    assert not is_speech(with_noise(np.pad(sound, RATE // 2), hiss(7, seed=1), 50))
+    assert not is_speech(sound[: RATE * 3 // 4])
+
+
+def test_a_background_buzz_does_not_lend_its_pitch_to_noise():
+    assert not is_speech(sounds.gated(hiss(5), 3) + buzz(5, 100))
+
+
+@pytest.mark.parametrize("offset", [0, 0.3])
+def test_silence_is_no_speech(offset):
+    with pytest.raises(NoSpeechError, match=r"^<array>: no speech"):
+        found_in(np.full(RATE, offset))
+
+
+@pytest.mark.parametrize("length", [1, 399, 400, 800])
+def test_a_scrap_of_audio_is_refused(length):
+    scrap = voice()[RATE : RATE + length]
+    with pytest.raises(NoSpeechError, match="too short"):
+        found_in(scrap)
+
+
+@pytest.mark.parametrize("length", [1, 399, 400, 560, 900])
+def test_no_minimum_still_needs_speech(length):
+    with pytest.raises(NoSpeechError, match="no speech"):
+        analyse((hiss(1)[:length], RATE), [Extractor.of(FrontEnd())], min_speech_seconds=0)
+
+
+def test_too_little_speech_is_refused():
+    with pytest.raises(NoSpeechError, match="too little speech"):
+        analyse((voice(), RATE), [Extractor.of(FrontEnd())], min_speech_seconds=5.8)
+
+
+@pytest.mark.parametrize("name", VOICES)
+@pytest.mark.parametrize(
+    ("change", "agreement"),
+    [
+        pytest.param(lambda x: x + 0.5, 0.998, id="offset"),
+        pytest.param(lambda x: np.round(x * 1000), 0.97, id="coarse steps"),
+        pytest.param(lambda x: x + 0.05 * tone(len(x) / RATE, 50), 0.9, id="hum"),
+        pytest.param(lambda x: with_noise(x, buzz(1, 60), 15), 0.85, id="buzz"),
+        pytest.param(lambda x: np.clip(x, -0.05, 0.05), 0.9, id="clipping"),
+        pytest.param(lambda x: through(band(x, 300, 3400), 8000), 0.85, id="telephone"),
+        pytest.param(lambda x: with_noise(x, hiss(7), 10), 0.8, id="white noise"),
+        pytest.param(lambda x: with_noise(x, hiss(7, -1), 10), 0.8, id="pink noise"),
+    ],
+)
+def test_speech_is_found_in_the_same_places(name, change, agreement):
+    clean = found_in(voice(name))
+    assert 4 < clean.speech_seconds < clean.seconds - 0.3
+    assert np.mean(found_in(change(voice(name))).speech == clean.speech) >= agreement
+
+
+@pytest.mark.parametrize(
+    "extra",
+    [
+        pytest.param(np.zeros(10 * RATE), id="zeros"),
+        pytest.param(2e-4 * hiss(120), id="minutes of quiet"),
+        pytest.param(30 * tone(0.5, 1000), id="beep"),
+        pytest.param(30 * tone(0.05, 2500), id="short beep"),
+        pytest.param(0.3 * tone(0.3, 440), id="beep as loud as the speech"),
+        pytest.param(30 * np.sign(tone(0.5, 310)), id="square beep"),
+        pytest.param(30 * tone(0.3, 800) * np.exp(-8 * clock(0.3)), id="chime"),
+    ],
+)
+def test_what_comes_before_and_after_speech_is_left_out(extra):
+    clean = found_in(voice())
+    found = found_in(np.concatenate([extra, voice(), extra]))
+    inside = found.speech[len(extra) // 160 :][: len(clean.speech)]
+    assert inside.sum() == found.speech.sum()
+    assert np.mean(inside == clean.speech) > 0.99
+
+
+@pytest.mark.parametrize("name", VOICES)
+def test_one_tightly_trimmed_word_is_speech(name):
+    samples = voice(name)
+    peak = abs(samples).argmax()
+    word = samples[peak - 3200 : peak + 3200]
+    assert found_in(word).speech_seconds > 0.33
+    assert is_speech((soxr.resample(word, RATE, 8000), 8000))
+
+
+def test_a_creaky_vowel_is_speech():
+    rng = np.random.default_rng(0)
+    source = np.zeros(RATE)
+    source[4000 + np.cumsum(rng.integers(180, 380, 18))] = 1
+
+    def vowel(*formants):
+        return sum(signal.lfilter(*signal.iirpeak(f, 8, RATE), source) for f in formants)
+
+    glide = np.clip(4 * clock(1) - 1, 0, 1)
+    word = (1 - glide) * vowel(700, 1200, 2600) + glide * vowel(400, 2000, 2700)
+    assert is_speech(with_noise(word, hiss(1), 40))
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"sample_rate": 8000},
+        {"sample_rate": 48000},
+        {"sample_rate": 22050, "window_seconds": 0.064, "hop_seconds": 0.02},
+        {"window_seconds": 0.02, "hop_seconds": 0.004},
+    ],
+)
+def test_other_framings_find_about_as_much_speech(settings):
+    expected = found_in(voice("john-1")).speech_seconds
+    assert found_in(voice("john-1"), **settings).speech_seconds == pytest.approx(expected, rel=0.1)
+    with pytest.raises(NoSpeechError):
+        found_in(sounds.gated(hiss(5), 3), **settings)
+
+
+def test_the_spectra_follow_the_noise_and_not_the_gain():
+    quiet, noisy = (found_in(with_noise(voice(), hiss(7), snr)) for snr in (35, 25))
+    np.testing.assert_allclose(noisy.noise_spectrum - quiet.noise_spectrum, np.log(10), atol=0.6)
+    louder = found_in(100 * with_noise(voice(), hiss(7), 35))
+    np.testing.assert_allclose(louder.noise_spectrum, quiet.noise_spectrum, atol=1e-3)
+    np.testing.assert_allclose(louder.speech_spectrum, quiet.speech_spectrum, atol=1e-3)
+    assert (quiet.speech_spectrum > quiet.noise_spectrum).all()
+
+
+@pytest.mark.parametrize("name", VOICES)
+@pytest.mark.parametrize(
+    ("change", "narrowband"),
+    [
+        pytest.param(lambda x: x, False, id="clean"),
+        pytest.param(lambda x: with_noise(x, hiss(7, -1), 15), False, id="noisy"),
+        pytest.param(lambda x: signal.lfilter([1], [1, -0.7], x), False, id="dull"),
+        pytest.param(lambda x: (soxr.resample(x, RATE, 8000), 8000), True, id="8 kHz"),
+        pytest.param(lambda x: through(x, 11025), True, id="from 11 kHz"),
+        pytest.param(lambda x: np.round(through(x, 8000) * 2**15), True, id="16 bits"),
+        pytest.param(lambda x: mu_law(through(x, 8000)), True, id="mu-law"),
+        pytest.param(lambda x: with_noise(through(x, 8000), hiss(7), 25), True, id="hiss"),
+        pytest.param(lambda x: np.clip(through(x, 8000), -0.4, 0.4), True, id="clipped"),
+        pytest.param(interpolated, True, id="interpolated"),
+    ],
+)
+def test_bandwidth_is_judged_by_content(name, change, narrowband):
+    assert found_in(change(voice(name))).narrowband is narrowband
+
+
+def test_a_telephone_rate_front_end_hears_only_narrowband():
+    assert found_in(voice(), sample_rate=8000).narrowband
+
+
+def test_audio_as_users_bring_it(audio_formats, capfd):
+    folder = audio_formats / "speech"
+    reference = found_in(folder / "reference.wav").frames[0]
+    for path in folder.glob("same-*"):
+        found = found_in(path)
+        assert not found.narrowband, path
+        assert found.frames[0].shape == reference.shape, path
+        assert abs(found.frames[0] - reference).mean() < 0.15, path
+    for path in [*folder.glob("lossy*"), *folder.glob("narrow-*")]:
+        found = found_in(path)
+        assert found.narrowband == path.name.startswith("narrow"), path
+        assert len(found.frames[0]) == pytest.approx(len(reference), rel=0.03), path
+    for path in folder.glob("refuse-*"):
+        with pytest.raises(AudioError, match=path.name):
+            found_in(path)
+    assert not capfd.readouterr().err
+
+
+def test_real_words_are_speech(speech):
+    accepted = [is_speech(path) for path in sorted(speech.glob("words/*/*.opus"))[::2]]
+    assert np.mean(accepted) > 0.98
+
+
+def test_real_noises_are_no_speech(speech):
+    paths = [path for path in speech.glob("noise/*.opus") if "dog" not in path.name]
+    assert np.mean([is_speech(path) for path in paths]) < 0.05
