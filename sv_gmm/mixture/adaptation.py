@@ -22,8 +22,8 @@ class MapOptions:
     variances: bool = False
 
     def __post_init__(self) -> None:
-        if not self.relevance > 0:
-            raise SettingsError(f"relevance must be positive, not {self.relevance}")
+        if not 0 < self.relevance < np.inf:
+            raise SettingsError(f"relevance must be positive and finite, not {self.relevance}")
 
 
 def adapt(prior: Mixture, statistics: Statistics, options: MapOptions) -> Mixture:
@@ -31,18 +31,22 @@ def adapt(prior: Mixture, statistics: Statistics, options: MapOptions) -> Mixtur
     occupancy = statistics.occupancy
     pooled = (occupancy + options.relevance)[:, None]
     trust = occupancy[:, None] / pooled
-    prior_means = prior.means - prior.origin
+    prior_means = prior.means - prior.centres
     pooled_means = (statistics.first + options.relevance * prior_means) / pooled
     means = pooled_means if options.means else prior_means
-    adapted = replace(prior, means=means + prior.origin)
-    if options.weights:
+    adapted = replace(prior, means=means + prior.centres)
+    if options.weights and statistics.count > 0:
         weights = trust[:, 0] * occupancy / statistics.count + (1 - trust[:, 0]) * prior.weights
         adapted = replace(adapted, weights=weights / weights.sum())
     if options.variances:
-        prior_squares = prior.covariances + prior_means**2
+        structure = prior.structure
+        prior_squares = structure.pack(prior.untie(prior.covariances))
+        prior_squares = prior_squares + structure.products(prior_means)
         squares = (statistics.second + options.relevance * prior_squares) / pooled
         # About the means in use, which are the pooled ones only if they adapt too.
-        variances = squares - pooled_means**2 + (pooled_means - means) ** 2
+        squares += structure.products(pooled_means - means) - structure.products(pooled_means)
+        untied = structure.unpack(squares, prior.dimension)
+        covariances = structure.tie(untied, pooled[:, 0] / pooled.sum())
         floor = _VARIANCE_FLOOR * prior.variances.min(axis=0)
-        adapted = replace(adapted, covariances=np.maximum(variances, floor))
+        adapted = replace(adapted, covariances=structure.regularise(covariances, floor, 0.0))
     return adapted

@@ -2,10 +2,13 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import TypeAlias
 
 import numpy as np
 
+from sv_gmm.arrays import Floats
+from sv_gmm.mixture.covariances import Structure
 from sv_gmm.mixture.parameters import Mixture
 from sv_gmm.mixture.splitting import keep_components, split_heaviest
 from sv_gmm.mixture.statistics import Statistics
@@ -13,7 +16,8 @@ from sv_gmm.mixture.statistics import Statistics
 Gather: TypeAlias = Callable[[Mixture], Statistics]
 """One pass over the data, wherever it lives."""
 
-_TINY = 10 * np.finfo(np.float64).eps
+_TINY = 1e-100
+_CANCELLATION_SLACK = 2
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -40,12 +44,15 @@ class Step:
     converged: bool
 
 
-def iterate(mixture: Mixture, gather: Gather, options: EmOptions) -> Iterator[Step]:
-    """Yield each iteration of EM from `mixture`, until it converges or runs out."""
-    previous = -np.inf
+def iterate(
+    mixture: Mixture, gather: Gather, options: EmOptions, *, previous: float = -np.inf
+) -> Iterator[Step]:
+    """Yield each iteration of EM from `mixture`, until it converges or runs out.
+
+    To resume a run, give its last log-likelihood as `previous`.
+    """
     for _ in range(options.max_iterations):
-        statistics = gather(mixture)
-        mixture = maximise(mixture, statistics, options)
+        mixture, statistics = update(mixture, gather, partial(maximise, options=options))
         log_likelihood = statistics.log_likelihood / statistics.count
         converged = abs(log_likelihood - previous) < options.tolerance
         yield Step(mixture, log_likelihood, converged)
@@ -61,23 +68,44 @@ def fit(mixture: Mixture, gather: Gather, options: EmOptions) -> Mixture:
     return mixture
 
 
+def update(
+    mixture: Mixture, gather: Gather, rule: Callable[[Mixture, Statistics], Mixture]
+) -> tuple[Mixture, Statistics]:
+    """Gather statistics and apply `rule` to them.
+
+    If the result is too narrow for the arithmetic that suited `mixture`, gather again more exactly.
+    """
+    while True:
+        statistics = gather(mixture)
+        updated = rule(mixture, statistics)
+        cancellation = updated.cancellation_about(mixture.centres)
+        limit = _CANCELLATION_SLACK * mixture.max_cancellation(statistics.precision)
+        most_exact = statistics.precision == np.float64 and not mixture.shares_origin
+        if most_exact or not cancellation > limit:
+            return updated, statistics
+        mixture = replace(mixture, expected_cancellation=cancellation)
+
+
 def maximise(mixture: Mixture, statistics: Statistics, options: EmOptions) -> Mixture:
     """The parameters under which the statistics, gathered with `mixture`, are likeliest."""
-    structure = mixture.structure
-    occupancy = statistics.occupancy + _TINY
+    return estimate(statistics, mixture.centres, mixture.structure, options)
+
+
+def estimate(
+    statistics: Statistics, centres: Floats, structure: Structure, options: EmOptions
+) -> Mixture:
+    """The likeliest parameters for statistics about `centres`, floored and with none starved."""
+    occupancy = statistics.occupancy + _TINY * statistics.count
     weights = occupancy / occupancy.sum()
-    means = statistics.first / occupancy[:, None]
-    covariances = structure.estimate(weights, means, statistics.second / occupancy[:, None])
-    within = structure.variances(covariances, (mixture.n_components, mixture.dimension))
-    data_variance = weights @ (within + (means - weights @ means) ** 2)
+    shifts = statistics.first / occupancy[:, None]
+    means = shifts + centres
+    scatter = statistics.second / occupancy[:, None] - structure.products(shifts)
+    untied = structure.unpack(scatter, statistics.dimension)
+    data_variance = weights @ (structure.diagonals(untied) + (means - weights @ means) ** 2)
     floor = options.variance_floor * np.maximum(data_variance, 0)
-    updated = replace(
-        mixture,
-        weights=weights,
-        means=means + mixture.origin,
-        covariances=structure.regularise(covariances, floor, options.ridge),
-    )
+    covariances = structure.regularise(structure.tie(untied, weights), floor, options.ridge)
+    updated = Mixture(weights, means, covariances, structure)
     fed = occupancy >= min(options.min_occupancy, occupancy.mean() / 2)
     if fed.all():
         return updated
-    return split_heaviest(keep_components(updated, fed), mixture.n_components)
+    return split_heaviest(keep_components(updated, fed), len(weights), ridge=options.ridge)

@@ -7,15 +7,16 @@ from functools import reduce
 import numpy as np
 
 from sv_gmm.arrays import Floats
-from sv_gmm.mixture.parameters import Mixture, exponentiate
+from sv_gmm.mixture.covariances import Structure
+from sv_gmm.mixture.parameters import NEGLIGIBLE_NATS, Mixture, Precision, exponentiate
 from sv_gmm.parallel import thread_map
 
-_BLOCKS_PER_TASK = 8
+_NEGLIGIBLE_POSTERIOR = 2 * np.exp(-NEGLIGIBLE_NATS)
 
 
 @dataclass(frozen=True, eq=False)
 class Statistics:
-    """Posterior-weighted sums of rows, about the origin of the mixture that gathered them.
+    """Posterior-weighted sums of rows, about the centres of the mixture that gathered them.
 
     `moments` is (K, 1 + D + P): occupancy, first moments, second moments. Statistics from one
     mixture add with `+`.
@@ -24,6 +25,8 @@ class Statistics:
     moments: Floats
     dimension: int
     log_likelihood: float = 0.0
+    precision: Precision = np.float64
+    """That of the products; the sums are float64."""
 
     @property
     def occupancy(self) -> Floats:
@@ -47,27 +50,61 @@ class Statistics:
             np.add(self.moments, other.moments, dtype=np.float64),
             self.dimension,
             self.log_likelihood + other.log_likelihood,
+            self.precision if self.precision == other.precision else np.float32,
         )
 
 
 def accumulate(mixture: Mixture, rows: Floats, row_weights: Floats | None = None) -> Statistics:
-    """The statistics of `rows` (n, D): products in the rows' precision, sums in float64."""
+    """The statistics of `rows` (n, D): float32 products where they suffice, sums in float64."""
+    precision = mixture.precision_for(rows)
+    block_moments = _about_origin if mixture.shares_origin else _about_means
+    # Weights of any size must not underflow or overflow float32.
+    unit = 1.0 if row_weights is None else float(row_weights.max(initial=0)) or 1.0
 
     def accumulate_blocks(blocks: list[slice]) -> Statistics:
         moments = np.zeros((mixture.n_components, mixture.n_terms))
         log_likelihood = 0.0
         for block in blocks:
-            terms = mixture.terms(rows[block])
-            posteriors = mixture.log_joint(terms)
-            totals, log_densities = exponentiate(posteriors)
-            weights = np.ones_like(totals) if row_weights is None else row_weights[block]
-            # Normalising the terms costs less than normalising the posteriors.
-            terms *= (weights / totals).astype(terms.dtype)
-            moments += posteriors @ terms.T
+            weights = 1.0 if row_weights is None else row_weights[block] / unit
+            log_densities = block_moments(mixture, rows[block], weights, precision, moments)
             log_likelihood += float((weights * log_densities).sum(dtype=np.float64))
-        return Statistics(moments, mixture.dimension, log_likelihood)
+        return Statistics(unit * moments, mixture.dimension, unit * log_likelihood, precision)
 
-    blocks = mixture.blocks(len(rows))
-    starts = range(0, max(len(blocks), 1), _BLOCKS_PER_TASK)
-    tasks = (blocks[start : start + _BLOCKS_PER_TASK] for start in starts)
-    return reduce(operator.add, thread_map(accumulate_blocks, tasks))
+    return reduce(operator.add, thread_map(accumulate_blocks, mixture.tasks(len(rows))))
+
+
+def weighted_moments(deviations: Floats, weights: Floats, structure: Structure) -> Floats:
+    """One component's moments (1 + D + P,) from `deviations` (n, D), which it overwrites."""
+    roots = np.sqrt(weights).astype(deviations.dtype, copy=False)
+    deviations *= roots[:, None]
+    return np.concatenate([[weights.sum()], roots @ deviations, structure.scatter(deviations)])
+
+
+def _about_origin(
+    mixture: Mixture, rows: Floats, weights: Floats | float, precision: Precision, moments: Floats
+) -> Floats:
+    """Add a block to `moments`, and return its log densities."""
+    terms = mixture.terms(rows, precision)
+    posteriors = mixture.log_joint(terms)
+    totals, log_densities = exponentiate(posteriors)
+    # Either factor of the product can carry the normalisation, so the smaller does.
+    smaller = min(terms, posteriors, key=len)
+    smaller *= (weights / totals).astype(precision, copy=False)
+    moments += posteriors @ terms.T
+    return log_densities
+
+
+def _about_means(
+    mixture: Mixture, rows: Floats, weights: Floats | float, precision: Precision, moments: Floats
+) -> Floats:
+    """Add a block to `moments`, and return its log densities."""
+    posteriors = mixture.log_joint_of(rows, precision)
+    totals, log_densities = exponentiate(posteriors)
+    scales = weights / totals
+    for component, posterior in enumerate(posteriors):
+        # Times a distance squared, even a clamped posterior could swamp a narrow component.
+        near = np.flatnonzero(posterior > _NEGLIGIBLE_POSTERIOR)
+        deviations = mixture.deviations(rows[near], component, precision)
+        shares = posterior[near] * scales[near]
+        moments[component] += weighted_moments(deviations, shares, mixture.structure)
+    return log_densities
