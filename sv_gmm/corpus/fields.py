@@ -46,11 +46,6 @@ def names_audio(cell: str) -> bool:
     return cell.lower().endswith(tuple(AUDIO_SUFFIXES))
 
 
-def _is_name(cell: str) -> bool:
-    # `ann audio/Lee, Ann.wav` cut at its comma leaves a space and then a slash in the name.
-    return bool(cell) and (names_audio(cell) or not re.search(r"\s.*[/\\]", cell))
-
-
 def _is_number(cell: str) -> bool:
     return not math.isnan(plain_number(cell)) or cell.lower() == "nan"
 
@@ -68,13 +63,13 @@ def _headings(words: str) -> tuple[str, ...]:
 _ENROLLED = "model enrol enroll enrolment enrollment speaker spk"
 _AUDIO = "path file audio wav recording segment utterance utt"
 
-SPEAKER = Field("speaker", _headings("speaker spk client model name person label"), _is_name)
-ENROLLED = Field("model", _headings(f"{_ENROLLED} name person"), _is_name)
+SPEAKER = Field("speaker", _headings("speaker spk client model name person label"))
+ENROLLED = Field("model", _headings(f"{_ENROLLED} name person"))
 AUDIO = Field("path", _headings(_AUDIO), names_audio, is_path=True)
 AUDIO_ID = Field("path", _headings(_AUDIO), is_path=True)
 SIDE = Field("side", ("side", "channelside"), lambda cell: cell.lower() in CHANNELS)
 
-MODEL = Field("model", _headings(f"{_ENROLLED} reference path1 file1 utt1"), _is_name, is_path=True)
+MODEL = Field("model", _headings(f"{_ENROLLED} reference path1 file1 utt1"), is_path=True)
 TEST = Field("test", _headings(f"test probe path2 file2 utt2 {_AUDIO}"), is_path=True)
 LABEL = Field(
     "label",
@@ -84,8 +79,8 @@ LABEL = Field(
 SCORE = Field("score", ("llr", "score", "scores", "similarity"), _is_number, is_number=True)
 DECISION = Field("decision", ("decision",), _is_decision)
 
-UTTERANCE = Field("utterance", _headings("utterance utt segment"), _is_name)
-RECORDING = Field("recording", _headings("recording reco"), _is_name)
+UTTERANCE = Field("utterance", _headings("utterance utt segment"))
+RECORDING = Field("recording", _headings("recording reco"))
 LOCATION = Field("path", _headings("path file audio wav"), is_path=True)
 START = Field("start", ("start", "begin"), _is_number, is_number=True)
 END = Field("end", ("end",), _is_number, is_number=True)

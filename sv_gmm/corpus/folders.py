@@ -1,6 +1,7 @@
 """Audio found in folders."""
 
 import os
+import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
@@ -33,8 +34,7 @@ def read_folders(folders: PathLike | Iterable[PathLike]) -> list[Utterance]:
     """
     roots = list({_absolute(path): path for path in _paths(folders)}.values())
     for root in roots:
-        if not root.is_dir():
-            raise ListError(f"{root}: {'is not a folder' if root.exists() else 'no such folder'}")
+        _check_folder(root)
     files = [(root, file) for root in roots for file in find_audio(root)]
     loose = [file for root, file in files if file.parent == root]
     are_speakers = len(roots) > 1 and len(loose) == len(files)
@@ -42,6 +42,10 @@ def read_folders(folders: PathLike | Iterable[PathLike]) -> list[Utterance]:
         raise ListError(
             f"{loose[0]}: belongs to no speaker; put each speaker's audio in a subfolder"
         )
+
+    names = [_absolute(root).name for root in roots]
+    if are_speakers and (twice := [name for name in names if names.count(name) > 1]):
+        raise ListError(f"two speakers' folders are named {twice[0]!r}; rename one")
 
     utterances: dict[str, Utterance] = {}
     for root, file in files:
@@ -53,6 +57,24 @@ def read_folders(folders: PathLike | Iterable[PathLike]) -> list[Utterance]:
             name = _absolute(file).as_posix()
         utterances[name] = Utterance(name, parts[0], Excerpt(file))
     return list(utterances.values())
+
+
+def corpus_utterances(
+    root: PathLike, pattern: str, layout: str, *, below: str = ""
+) -> list[Utterance]:
+    """The audio in `root/below`, with its path from `root` as its id.
+
+    Each id must match `pattern`, which has a `speaker` group and which `layout` describes.
+    """
+    folder = Path(root, below)
+    _check_folder(folder)
+    utterances = []
+    for file in find_audio(folder):
+        name = file.relative_to(root).as_posix()
+        if not (match := re.fullmatch(pattern, name)):
+            raise ListError(f"{file}: does not follow this corpus's layout, {layout}")
+        utterances.append(Utterance(name, match["speaker"], Excerpt(file)))
+    return utterances
 
 
 def audio_below(folder: Path, ancestors: frozenset[Path] = frozenset()) -> Iterator[Path]:
@@ -70,6 +92,11 @@ def audio_below(folder: Path, ancestors: frozenset[Path] = frozenset()) -> Itera
                 yield entry
     except OSError as error:
         raise ListError(f"{folder}: cannot be read: {error.strerror or error}") from error
+
+
+def _check_folder(path: Path) -> None:
+    if not path.is_dir():
+        raise ListError(f"{path}: {'is not a folder' if path.exists() else 'no such folder'}")
 
 
 def _paths(paths: PathLike | Iterable[PathLike]) -> list[Path]:

@@ -1,6 +1,6 @@
 """The one reader and writer of text tables, under every kind of list.
 
-A header names the columns. Without one, the first layout and delimiter that fit the opening
+A header names the columns. Without one, the layout and delimiter that best fit the opening
 lines decide them.
 """
 
@@ -15,12 +15,12 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import chain, count, islice, product
 from pathlib import Path
-from typing import TypeAlias
+from typing import Final, TypeAlias
 
 import numpy as np
 
 from sv_gmm.arrays import Floats
-from sv_gmm.corpus.fields import AUDIO_ENDING, LABELS, Field, plain_number, tidy
+from sv_gmm.corpus.fields import AUDIO_ENDING, LABELS, Field, names_audio, plain_number, tidy
 from sv_gmm.corpus.types import Column
 from sv_gmm.errors import ListError
 from sv_gmm.files import PathLike, atomic_write
@@ -29,6 +29,7 @@ Layout: TypeAlias = tuple[Field, ...]
 
 _DELIMITERS = ("\t", ";", ",", None)  # None is any run of white space, as in str.split.
 _BLANK = ' \t\n,;"'
+_WORD = re.compile(r'[^\s,;"]+')
 _SAMPLE_LINES = 100
 _BLOCK_LINES = 4096
 _MAX_LINE = 65_536
@@ -50,7 +51,7 @@ class Table:
 
 
 def read_table(path: PathLike, layouts: Sequence[Layout]) -> Table:
-    """Read a UTF-8 table that has one of `layouts`, listed from the strictest to the loosest."""
+    """Read a UTF-8 table that has one of `layouts`, of which the last is a last resort."""
     try:
         with Path(path).open(encoding="utf-8-sig") as file:
             lines = _content(file, path)
@@ -69,13 +70,15 @@ def write_table(path: PathLike, rows: Iterable[Sequence[str]], *, ids: Iterable[
     for name in awkward:
         if re.search(r"[\r\n]", name):
             raise ListError(f"{path}: the id {name!r} has a line break, which no list can hold")
+    delimiter = "\t" if awkward else " "
+    like_comment = any(name.startswith("#") for name in awkward)
+    quoting: Final = csv.QUOTE_ALL if like_comment else csv.QUOTE_MINIMAL
     with atomic_write(path) as file:
         remaining = iter(rows)
         while block := list(islice(remaining, _BLOCK_LINES)):
             text = io.StringIO()
-            csv.writer(text, delimiter="\t" if awkward else " ", lineterminator="\n").writerows(
-                block
-            )
+            writer = csv.writer(text, delimiter=delimiter, quoting=quoting, lineterminator="\n")
+            writer.writerows(block)
             try:
                 file.write(text.getvalue().encode())
             except UnicodeEncodeError as error:
@@ -90,19 +93,23 @@ class _Dialect:
     def cells(self, line: str) -> list[str]:
         """Split a line, into one cell for each field if it can be read that way."""
         cells, width = _split(line, self.delimiter), len(self.fields)
-        if self.delimiter is None:
-            return self._with_spaces(line) if len(cells) > width else cells
         if len(cells) != width:
             cells = [cell for cell in cells if cell]  # Spreadsheets pad rows with empty cells.
-        if len(cells) < width and self.delimiter == "\t":
+        if self.delimiter is None:
+            return self._with_spaces(line) if len(cells) > width else cells
+        if self.delimiter == "\t" and "\t" not in line:  # A line added by hand.
             return _Dialect(self.fields, None).cells(line)
         return cells
 
     def fits(self, line: str) -> bool:
         cells = self.cells(line)
-        return len(cells) == len(self.fields) and all(
-            kind.fits(cell) for kind, cell in zip(self.fields, cells, strict=True)
-        )
+        if len(cells) != len(self.fields):
+            return False
+        # Cutting `ann audio/Lee, Ann.wav` at its comma leaves a space, then a slash, in a name.
+        cut_in_path = re.search(r"\s.*[/\\]", cells[0]) and not names_audio(cells[0])
+        if cut_in_path and self.delimiter in (",", ";"):
+            return False
+        return all(kind.fits(cell) for kind, cell in zip(self.fields, cells, strict=True))
 
     def _with_spaces(self, line: str) -> list[str]:
         """Give the surplus words of a line to the field that holds a path."""
@@ -153,22 +160,31 @@ def _recognise(
                     raise ListError(f"{path}, line {number}: a row stands above the header")
             return dialect, place + 1
 
-    body = lines[len(lines) // 2 :]  # Past any titles.
-    for layout, delimiter in product(layouts, _DELIMITERS):
-        dialect = _Dialect(layout, delimiter)
-        if 2 * sum(map(dialect.fits, body)) >= len(body):
-            break
-    else:
-        raise _unexpected(path, *sample[-1], layouts[0])
+    chosen = _best_fit(lines, layouts[:-1]) or _best_fit(lines, layouts[-1:])
+    if chosen is None:
+        raise _unexpected(path, *sample[-1], min(layouts, key=len))
     start = 0
-    while not (dialect.fits(lines[start]) or _resembles_data(lines[start], lines[start + 1 :])):
-        _log.warning("%s, line %d: skipped as a title: %r", path, *sample[start])
+    while not (chosen.fits(lines[start]) or _resembles_data(lines[start], lines[start + 1 :])):
+        _log.warning(
+            "%s, line %d: skipped as a title: %r", path, sample[start][0], lines[start].strip()
+        )
         start += 1
-    return dialect, start
+    return chosen, start
+
+
+def _best_fit(lines: Sequence[str], layouts: Sequence[Layout]) -> _Dialect | None:
+    """The first dialect that fits the most lines, if it fits half of those past any titles."""
+    body = lines[len(lines) // 2 :]
+    marks = [mark for mark in _DELIMITERS if not mark or any(mark in row.strip() for row in lines)]
+    dialects = (_Dialect(layout, mark) for mark, layout in product(marks, layouts))
+    fitting = [each for each in dialects if 2 * sum(map(each.fits, body)) >= len(body)]
+    return max(fitting, key=lambda each: sum(map(each.fits, lines)), default=None)
 
 
 def _from_header(line: str, layouts: Sequence[Layout]) -> _Dialect | None:
     """The dialect that `line` declares, if it names every field of some layout."""
+    if re.search(rf"{AUDIO_ENDING}\b", line, re.IGNORECASE):
+        return None
     known = {kind.name: kind for layout in layouts for kind in layout}
     for delimiter in _DELIMITERS:
         cells = _split(line, delimiter)
@@ -186,13 +202,18 @@ def _from_header(line: str, layouts: Sequence[Layout]) -> _Dialect | None:
 
 def _resembles_data(line: str, rows: Sequence[str]) -> bool:
     """Whether a line may be a damaged row, which must not pass for a title."""
-    words = re.findall(r'[^\s,;"]+', line)
-    seen = set(re.findall(r'[^\s,;"]+', " ".join(rows)))
+    words = _WORD.findall(line)
+    seen = {_shape(word) for row in rows for word in _WORD.findall(row)}
     return (
         bool(re.search(rf"{AUDIO_ENDING}\b|[a-z][/\\]\w", line, re.IGNORECASE))
-        or any(word in seen and not word.isdigit() for word in words[:2])
+        or any(_shape(word) in seen and not word.isdigit() for word in words[:2])
         or (len(words) == 3 and bool(difflib.get_close_matches(words[2].lower(), LABELS, 1, 0.8)))
     )
+
+
+def _shape(word: str) -> str:
+    """A word with its numbers masked, so that `spk12` looks like `spk7`."""
+    return re.sub(r"\d+", "0", word)
 
 
 def _unexpected(path: PathLike, number: int, line: str, layout: Layout) -> ListError:

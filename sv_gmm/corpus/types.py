@@ -7,6 +7,7 @@ from typing import Self
 import numpy as np
 
 from sv_gmm.arrays import Integers, Mask
+from sv_gmm.errors import DataError
 from sv_gmm.frontend.audio import Excerpt
 
 
@@ -65,6 +66,12 @@ class Trials:
 
     def __len__(self) -> int:
         return len(self.model_index)
+
+    def labels(self) -> Mask:
+        """`is_target`, for work that cannot do without it."""
+        if self.is_target is None:
+            raise DataError("the trials are not labelled as target or nontarget")
+        return self.is_target
 
     def pair(self, trial: int) -> tuple[str, str]:
         """The model and test ids of one trial."""

@@ -29,6 +29,8 @@ class Cost:
         for price in (self.miss, self.false_accept):
             if not 0 < price < math.inf:
                 raise SettingsError(f"the cost of an error must be positive, not {price}")
+        if not 1e-12 < self.miss / self.false_accept * self.prior / (1 - self.prior) < 1e12:
+            raise SettingsError("this prior and these costs make one kind of error all but free")
 
     @property
     def threshold(self) -> float:
@@ -193,8 +195,6 @@ def log_loss(llr: Floats) -> Floats:
 
 def checked(scores: ArrayLike, is_target: ArrayLike) -> tuple[Floats, Mask]:
     """Scores and labels as arrays, or a `DataError` if they cannot be evaluated."""
-    if is_target is None:
-        raise DataError("the trials are not labelled as target or nontarget")
     values, labels = _finite(scores), np.asarray(is_target)
     if labels.shape != values.shape:
         raise DataError(f"expected {len(values)} labels, one a score, found shape {labels.shape}")

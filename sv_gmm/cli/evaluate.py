@@ -1,0 +1,166 @@
+"""`sv-gmm evaluate`."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import asdict, replace
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from sv_gmm.corpus.lists import read_trials
+from sv_gmm.corpus.scores import read_scores
+from sv_gmm.errors import ListError, OutputError, SettingsError
+from sv_gmm.evaluation import tables
+from sv_gmm.evaluation.assessment import Assessment, assess
+from sv_gmm.evaluation.metrics import COST_PRESETS, DEFAULT_COST, Cost
+
+_COSTS, _DETAIL, _OUTPUT = "Costs", "Detail", "Output"
+
+
+class PlotFormat(StrEnum):
+    PNG = "png"
+    SVG = "svg"
+    PDF = "pdf"
+
+
+def evaluate(
+    scores: Annotated[
+        list[Path], typer.Argument(help="Files of 'model test score' lines, from any system.")
+    ],
+    trials: Annotated[
+        Path, typer.Option(metavar="LIST", help="The key: 'model test target|nontarget' lines.")
+    ],
+    preset: Annotated[
+        str | None,
+        typer.Option(
+            "--cost", metavar="NAME", help=f"{', '.join(COST_PRESETS)}.", rich_help_panel=_COSTS
+        ),
+    ] = None,
+    prior: Annotated[
+        float | None,
+        typer.Option(help="Probability of a target.", show_default="0.01", rich_help_panel=_COSTS),
+    ] = None,
+    miss_cost: Annotated[
+        float | None,
+        typer.Option(help="Cost of rejecting a target.", show_default="1", rich_help_panel=_COSTS),
+    ] = None,
+    false_accept_cost: Annotated[
+        float | None,
+        typer.Option(
+            help="Cost of accepting an impostor.", show_default="1", rich_help_panel=_COSTS
+        ),
+    ] = None,
+    intervals: Annotated[
+        bool | None,
+        typer.Option(
+            "--intervals/--no-intervals",
+            help="95% intervals over speakers, and paired comparisons with the first file.",
+            show_default="on for a report or several files",
+            rich_help_panel=_DETAIL,
+        ),
+    ] = None,
+    resamples: Annotated[
+        int, typer.Option(help="Draws behind each interval.", rich_help_panel=_DETAIL)
+    ] = 1000,
+    seed: Annotated[
+        int, typer.Option(min=0, help="Seed of the draws.", rich_help_panel=_DETAIL)
+    ] = 0,
+    by: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="COLUMN",
+            help="Break down by a column of the key. Can be repeated.",
+            rich_help_panel=_DETAIL,
+        ),
+    ] = None,
+    threshold: Annotated[
+        float | None,
+        typer.Option(help="Also give the errors of this threshold.", rich_help_panel=_DETAIL),
+    ] = None,
+    as_json: Annotated[
+        bool,
+        typer.Option(
+            "--json", help="Print JSON, with rates as fractions.", rich_help_panel=_OUTPUT
+        ),
+    ] = False,
+    report: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE.html", help="Write a one-page report.", rich_help_panel=_OUTPUT),
+    ] = None,
+    plots: Annotated[
+        Path | None,
+        typer.Option(metavar="DIR", help="Save the plots in a folder.", rich_help_panel=_OUTPUT),
+    ] = None,
+    plot_format: Annotated[
+        PlotFormat, typer.Option(help="Format of the plots.", rich_help_panel=_OUTPUT)
+    ] = PlotFormat.PNG,
+) -> None:
+    """Measure error rates and costs from scores and a key.
+
+    \b
+    Examples:
+      sv-gmm evaluate dev.scores --trials dev.trials
+      sv-gmm evaluate old.scores new.scores --trials dev.trials --report dev.html
+      sv-gmm evaluate sre.tsv --trials key.tsv --cost sre16-2 --by gender --json
+    """
+    cost = _cost(preset, prior=prior, miss=miss_cost, false_accept=false_accept_cost)
+    if report and report.resolve() in {path.resolve() for path in (*scores, trials)}:
+        raise OutputError(f"{report}: is an input, which the report would overwrite")
+    key = read_trials(trials)
+    if key.is_target is None:
+        raise ListError(f"{trials}: has no 'label' column that says target or nontarget")
+    if key.is_target.all() or not key.is_target.any():
+        raise ListError(f"{trials}: error rates need both target and nontarget trials")
+    systems = {name: read_scores(path, key) for name, path in _named(scores).items()}
+    if intervals is None:
+        intervals = report is not None or len(systems) > 1
+    assessment = assess(
+        key,
+        systems,
+        cost=cost,
+        threshold=threshold,
+        by=by or (),
+        resamples=resamples if intervals else 0,
+        seed=seed,
+    )
+
+    if report:
+        from sv_gmm.evaluation.report import write_report
+
+        settings = {"trials": trials, "scores": ", ".join(map(str, scores)), "cost": asdict(cost)}
+        draws = {"resamples": resamples, "seed": seed} if intervals else {}
+        write_report(report, assessment, settings=settings | draws)
+    if plots:
+        from sv_gmm.evaluation.plots import assessment_plots, save_plot
+
+        for name, figure in assessment_plots(assessment).items():
+            save_plot(figure, plots / f"{name}.{plot_format}")
+    print(_json(assessment) if as_json else _text(assessment))
+
+
+def _cost(preset: str | None, **changes: float | None) -> Cost:
+    if preset is not None and preset.lower() not in COST_PRESETS:
+        raise SettingsError(f"unknown cost {preset!r}; choose from {', '.join(COST_PRESETS)}")
+    cost = DEFAULT_COST if preset is None else COST_PRESETS[preset.lower()]
+    return replace(cost, **{name: value for name, value in changes.items() if value is not None})
+
+
+def _named(paths: Sequence[Path]) -> dict[str, Path]:
+    """Files by name, or by path if two share a name."""
+    by_name = {path.name: path for path in paths}
+    return by_name if len(by_name) == len(paths) else {str(path): path for path in paths}
+
+
+def _json(assessment: Assessment) -> str:
+    systems = {name: result.as_json() for name, result in assessment.results.items()}
+    return json.dumps(systems if len(systems) > 1 else systems.popitem()[1], indent=2)
+
+
+def _text(assessment: Assessment) -> str:
+    shown = [
+        *tables.summary_tables(assessment),
+        *(tables.threshold_table(assessment, name) for name in assessment.results),
+    ]
+    return "\n\n".join([tables.describe(assessment), *map(str, shown)])

@@ -1,0 +1,123 @@
+"""Confidence intervals that resample speakers, because one speaker's trials are not independent.
+
+A draw takes the speakers with replacement. A trial within one speaker then counts as often as
+that speaker was drawn, and a trial between two counts the product of their two counts.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from scipy.sparse import csc_array
+
+from sv_gmm.arrays import Floats, Integers, Mask
+from sv_gmm.corpus.types import Trials
+from sv_gmm.errors import DataError, SettingsError
+from sv_gmm.evaluation.metrics import DEFAULT_COST, Cost, Roc, checked, log_loss
+from sv_gmm.evaluation.speakers import TrialSpeakers
+from sv_gmm.parallel import thread_map
+from sv_gmm.progress import track
+
+FIGURES = ("eer", "min_dcf", "act_dcf", "cllr", "min_cllr")
+MIN_SPEAKERS = 5
+MIN_RESAMPLES, MAX_RESAMPLES = 100, 100_000
+
+
+class TooFewSpeakersError(DataError):
+    """So few speakers give an interval no meaning."""
+
+
+class Interval(NamedTuple):
+    """The middle 95% of a figure's resampled values."""
+
+    low: float
+    high: float
+
+
+@dataclass(frozen=True, eq=False)
+class Bootstrap:
+    """Each system's figures on the same draws of speakers, shape (draws, len(FIGURES))."""
+
+    draws: Mapping[str, Floats]
+
+    def intervals(self, system: str) -> dict[str, Interval]:
+        """The interval of each figure."""
+        return _intervals(self.draws[system])
+
+    def difference(self, system: str, baseline: str) -> dict[str, Interval]:
+        """The paired interval of each figure of `system` minus that of `baseline`."""
+        return _intervals(self.draws[system] - self.draws[baseline])
+
+
+def bootstrap(
+    trials: Trials,
+    systems: Mapping[str, Floats],
+    *,
+    cost: Cost = DEFAULT_COST,
+    resamples: int = 1000,
+    seed: int = 0,
+) -> Bootstrap:
+    """Resample the figures of systems that each scored all of `trials`."""
+    if not MIN_RESAMPLES <= resamples <= MAX_RESAMPLES:
+        raise SettingsError(
+            f"resamples must be from {MIN_RESAMPLES} to {MAX_RESAMPLES}, not {resamples}"
+        )
+    speakers, is_target = TrialSpeakers.of(trials), trials.labels()
+    if (found := len(np.unique(speakers.model[is_target]))) < MIN_SPEAKERS:
+        raise TooFewSpeakersError(
+            f"intervals need target trials of at least {MIN_SPEAKERS} speakers, found {found}"
+        )
+    size = len(speakers.names)
+    codes, pair = np.unique(
+        speakers.model.astype(np.int64) * size + speakers.test, return_inverse=True
+    )
+    first, second = np.divmod(codes, size)
+    tallies = [_Tally(*checked(scores, is_target), pair, cost) for scores in systems.values()]
+
+    def draw(number: int) -> list[list[float]]:
+        rng = np.random.default_rng([seed, number])
+        while True:
+            counts = np.bincount(rng.integers(size, size=size), minlength=size).astype(np.float64)
+            weights = counts[first] * np.where(first == second, 1.0, counts[second])
+            if tallies[0].has_both_kinds(weights):
+                return [tally.figures(weights) for tally in tallies]
+
+    draws = np.array(list(track(thread_map(draw, range(resamples)), "Resampling", resamples)))
+    return Bootstrap({name: draws[:, place] for place, name in enumerate(systems)})
+
+
+class _Tally:
+    """One system's trials, summed by pair of speakers so that a draw is a few matrix products."""
+
+    def __init__(self, scores: Floats, is_target: Mask, pair: Integers, cost: Cost) -> None:
+        # Only the order of targets among nontargets matters, so each gap between targets is a bin.
+        marks = np.unique(scores[is_target])
+        bins = np.searchsorted(marks, scores, "left") + np.searchsorted(marks, scores, "right")
+        wrong = (scores >= np.float64(cost.threshold)) != is_target
+        loss = log_loss(np.where(is_target, scores, -scores))
+        shape = (2 * len(marks) + 1, int(pair.max()) + 1)
+        self._cost = cost
+        self._counts, self._sums = [], []
+        for kind in (is_target, ~is_target):
+            ones = np.ones(np.count_nonzero(kind))
+            self._counts.append(csc_array((ones, (bins[kind], pair[kind])), shape=shape))
+            terms = (ones, wrong[kind], loss[kind])
+            self._sums.append(np.array([np.bincount(pair[kind], each, shape[1]) for each in terms]))
+
+    def has_both_kinds(self, weights: Floats) -> bool:
+        return all(sums[0] @ weights > 0 for sums in self._sums)
+
+    def figures(self, weights: Floats) -> list[float]:
+        targets, nontargets = (counts @ weights for counts in self._counts)
+        held = np.flatnonzero(targets + nontargets)
+        hull = Roc(held.astype(np.float64), targets[held], nontargets[held]).hull
+        totals = np.array([sums @ weights for sums in self._sums])
+        (miss, false_accept), losses = (totals[:, 1:] / totals[:, :1]).T
+        act_dcf = float(self._cost.dcf(miss, false_accept))
+        return [hull.eer(), hull.min_dcf(self._cost)[0], act_dcf, losses.mean(), hull.min_cllr()]
+
+
+def _intervals(draws: Floats) -> dict[str, Interval]:
+    bounds = np.quantile(draws, [0.025, 0.975], axis=0).T.tolist()
+    return {name: Interval(*pair) for name, pair in zip(FIGURES, bounds, strict=True)}
