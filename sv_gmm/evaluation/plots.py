@@ -24,7 +24,7 @@ FORMATS = ("png", "svg", "pdf")
 # Okabe and Ito's colours, which colour-blind readers can tell apart.
 _COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000")
 _GREY = "#6b7280"
-_DET_PERCENTS = np.array([0.001, 0.01, 0.1, 0.5, 2, 5, 10, 20, 40, 60, 80])
+_DET_PERCENTS = np.array([0.001, 0.01, 0.1, 0.5, 2, 5, 10, 20, 40, 60, 80, 95])
 
 
 def det_plot(
@@ -70,6 +70,7 @@ def histogram_plot(
     for values, colour in zip(kinds.values(), _COLOURS, strict=False):
         density, _ = np.histogram(np.clip(values, edges[0], edges[-1]), edges, density=True)
         handles.append(axes.stairs(density, edges, fill=True, color=colour, alpha=0.55))
+    axes.margins(y=0.3)  # Room for the legend.
     handles.append(axes.axvline(threshold, color="black", linewidth=1.2, linestyle="--"))
     labels = [f"{name} ({len(values):,})" for name, values in kinds.items()]
     _legend(axes, handles, [*labels, f"Threshold {threshold:.4g}"])

@@ -89,12 +89,12 @@ def threshold_table(assessment: Assessment, system: str) -> TextTable:
     result, is_target = assessment.results[system], assessment.trials.labels()
     thresholds = {"In use": result.in_use.threshold} if result.in_use else {}
     thresholds["Equal errors"] = result.metrics.eer_threshold
-    thresholds["Least cost (minDCF)"] = result.metrics.min_dcf_threshold
-    thresholds["Bayes (actDCF)"] = assessment.cost.threshold
+    thresholds["Least cost"] = result.metrics.min_dcf_threshold
+    thresholds["Bayes"] = assessment.cost.threshold
     for rate in (0.1, 0.01, 0.001, 0.0001):
         if rate * result.metrics.nontargets >= 1:
             threshold = threshold_at_far(result.scores[~is_target], rate)
-            thresholds[f"{100 * rate:g}% false accepts"] = threshold
+            thresholds[f"FAR {100 * rate:g}%"] = threshold
     rows = []
     for name, threshold in thresholds.items():
         rates = error_rates(result.scores, is_target, threshold)
