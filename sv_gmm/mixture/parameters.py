@@ -69,7 +69,7 @@ class Mixture:
         """Matrices shaped like the covariances, as one for each component."""
         return self.structure.untie(matrices, (self.n_components, self.dimension))
 
-    @property
+    @cached_property
     def variances(self) -> Floats:
         """The covariances' diagonals, (K, D)."""
         return self.structure.diagonals(self.untie(self.covariances))
@@ -88,6 +88,10 @@ class Mixture:
         return self.structure.square(self.whiteners)
 
     @cached_property
+    def _untied_precisions(self) -> Floats:
+        return self.untie(self.precisions)
+
+    @cached_property
     def origin(self) -> Floats:
         """The mixture's mean (D,). Rows are taken about it, so float32 holds far from zero."""
         largest = np.finfo(np.float32).max
@@ -97,9 +101,9 @@ class Mixture:
     def cancellation_about(self, centres: Floats) -> float:
         """By what factor products about `centres` exceed the variances that they must resolve."""
         squares = self.variances + (self.means - centres) ** 2
-        ratios = squares * self.structure.diagonals(self.untie(self.precisions))
+        ratios = squares * self.structure.diagonals(self._untied_precisions)
         # Rounding errors in different columns add in quadrature.
-        return float(np.linalg.norm(ratios.clip(max=1e100), axis=1).max())
+        return float(np.square(np.minimum(ratios, 1e100)).sum(axis=1).max() ** 0.5)
 
     @cached_property
     def cancellation(self) -> float:
@@ -145,7 +149,7 @@ class Mixture:
     def coefficients_about(self, origin: Floats) -> Floats:
         """(K, 1 + D + P): times the terms of a row, log(weight * density) of each component."""
         means = self.means - origin
-        precisions = self.untie(self.precisions)
+        precisions = self._untied_precisions
         linear = self.structure.multiply(means[:, None], precisions)[:, 0]
         constants = self._log_peaks - 0.5 * (linear * means).sum(axis=1)
         quadratic = -0.5 * self.structure.quadratic_form(precisions)
@@ -257,6 +261,6 @@ def exponentiate(
     """
     peak = log_joint.max(axis=0)
     log_joint -= peak
-    np.maximum(log_joint, -negligible, out=log_joint)
+    log_joint.clip(-negligible, 0, out=log_joint)  # Vectorised, as maximum() with a scalar is not.
     totals = np.exp(log_joint, out=log_joint).sum(axis=0)
     return totals, peak + np.log(totals)
