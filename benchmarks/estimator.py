@@ -85,6 +85,7 @@ def compare(kind: str, n_components: int, dimension: int, dtype: str, n_rows: in
     ours, reference = fits
     if dtype != "float64":
         starts = {name: settings[name].astype(float) for name in settings if "_init" in name}
+        starts["weights_init"] /= starts["weights_init"].sum()
         reference.set_params(**starts).fit(rows.astype(float))
     difference = max(
         np.abs(getattr(ours, name) - getattr(reference, name)).max()
