@@ -34,6 +34,8 @@ _BLOCK_ELEMENTS = 1 << 19
 _BLOCK_ROWS = (256, 2048, 8192)
 """The least, the usual most, and the most for rows so narrow that calls cost more than sums."""
 _MAX_BLOCKS_PER_TASK = 8
+_MIN_THREADED_ELEMENTS = 1 << 20
+"""Less work than this is done before threads would have started."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -174,8 +176,10 @@ class Mixture:
     def tasks(self, n_rows: int) -> list[list[slice]]:
         """The blocks, in a thread's worth at a time. The same for any number of threads."""
         blocks = self.blocks(n_rows)
+        if n_rows * (self.n_components + self.n_terms) < _MIN_THREADED_ELEMENTS:
+            return [blocks]
         step = min(max(len(blocks) // 8, 1), _MAX_BLOCKS_PER_TASK)
-        return [blocks[start : start + step] for start in range(0, max(len(blocks), 1), step)]
+        return [blocks[start : start + step] for start in range(0, len(blocks), step)]
 
     def terms(self, rows: Floats, precision: Precision | None = None) -> Floats:
         """[1, x, products of x] about the origin, as (1 + D + P, n), for rows (n, D)."""

@@ -59,7 +59,8 @@ def test_blocked_equals_whole(rng, kind):
 
 def test_the_number_of_threads_changes_nothing(rng):
     mixture = random_mixture(rng)
-    rows = rows_from(mixture, 40_000, rng)
+    rows = rows_from(mixture, 100_000, rng)
+    assert len(mixture.tasks(len(rows))) > 5
     results = []
     for count in (1, 2, 5):
         with threads(count):
