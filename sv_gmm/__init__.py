@@ -12,11 +12,33 @@ from typing import TYPE_CHECKING, Any
 from sv_gmm.version import __version__
 
 if TYPE_CHECKING:
+    from sv_gmm.corpus.lists import read_protocol as read_protocol
+    from sv_gmm.corpus.lists import read_utterances as read_utterances
+    from sv_gmm.errors import SvGmmError as SvGmmError
+    from sv_gmm.evaluation.metrics import Cost as Cost
+    from sv_gmm.evaluation.metrics import evaluate as evaluate
+    from sv_gmm.frontend.features import FrontEnd as FrontEnd
     from sv_gmm.mixture.estimator import GaussianMixture as GaussianMixture
+    from sv_gmm.model.config import Config as Config
+    from sv_gmm.model.decision import Decision as Decision
+    from sv_gmm.model.model import Model as Model
+    from sv_gmm.model.training import train as train
+    from sv_gmm.model.trials import score as score
 
 # Names load on first use, so that verifying never pays for scikit-learn or librosa.
 _HOMES = {
+    "Config": "model.config",
+    "Cost": "evaluation.metrics",
+    "Decision": "model.decision",
+    "FrontEnd": "frontend.features",
     "GaussianMixture": "mixture.estimator",
+    "Model": "model.model",
+    "SvGmmError": "errors",
+    "evaluate": "evaluation.metrics",
+    "read_protocol": "corpus.lists",
+    "read_utterances": "corpus.lists",
+    "score": "model.trials",
+    "train": "model.training",
 }
 __all__ = ["__version__", *_HOMES]
 

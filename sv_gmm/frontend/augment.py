@@ -66,7 +66,7 @@ def add_noise(samples: Floats, noise: Floats, snr_db: float) -> Floats:
     if not noise_power:
         return samples
     gain = (float(np.mean(samples**2)) / noise_power) ** 0.5 * 10 ** (-snr_db / 20)
-    return samples + gain * noise
+    return np.asarray(samples + gain * noise)
 
 
 def telephone(samples: Floats, rate: int) -> Floats:
@@ -106,7 +106,7 @@ class Conditions:
         if rng.random() < self.noise:
             snr_db = rng.uniform(*self.snr_db)
             if noises and rng.random() < 0.5:
-                noise = noises[rng.integers(len(noises))]
+                noise = noises[int(rng.integers(len(noises)))]
                 noise = np.roll(noise, rng.integers(len(noise)))
             else:
                 noise = coloured_noise(len(samples), rate, rng)

@@ -1,0 +1,1 @@
+"""The trained system, its file, and how it is trained."""

@@ -1,0 +1,80 @@
+"""Finding the unusable recordings of a corpus before any long work starts."""
+
+import logging
+from collections.abc import Sequence
+from functools import partial
+from os import PathLike as OsPathLike
+from typing import TypeAlias
+
+from sv_gmm.corpus.folders import read_folders
+from sv_gmm.corpus.types import Utterance
+from sv_gmm.errors import AudioError, DataError, NoSpeechError
+from sv_gmm.files import PathLike
+from sv_gmm.frontend.audio import Excerpt, duration
+from sv_gmm.frontend.features import Extractor
+from sv_gmm.model.batches import OnBad, batched, detached, settle, try_analyse
+from sv_gmm.parallel import distribute
+from sv_gmm.progress import track
+
+_log = logging.getLogger(__name__)
+
+_BATCH = 64
+_TOLERATED_SHARE = 0.01
+
+Corpus: TypeAlias = PathLike | Sequence[PathLike] | Sequence[Utterance]
+"""Folders that hold one subfolder for each speaker, or utterances."""
+
+
+def read_corpus(corpus: Corpus) -> list[Utterance]:
+    items = [corpus] if isinstance(corpus, str | OsPathLike) else list(corpus)
+    if not items:
+        raise DataError("the corpus is empty")
+    folders = [each for each in items if not isinstance(each, Utterance)]
+    utterances = [each for each in items if isinstance(each, Utterance)]
+    return utterances + (read_folders(folders) if folders else [])
+
+
+def measure_lengths(
+    utterances: Sequence[Utterance],
+) -> tuple[dict[Excerpt, float], list[AudioError]]:
+    """The seconds of each recording whose header can be read, and why the others cannot."""
+    seconds, failures = {}, []
+    batches = list(batched((each.audio for each in utterances), _BATCH))
+    for batch, results in zip(batches, distribute(_lengths, batches), strict=True):
+        for audio, result in zip(batch, results, strict=True):
+            if isinstance(result, AudioError):
+                failures.append(result)
+            else:
+                seconds[audio] = result
+    return seconds, failures
+
+
+def settle_corpus(failures: Sequence[AudioError], n_recordings: int, on_bad: OnBad | None) -> None:
+    """Like `settle`, but a few recordings with no speech, as any real corpus has, only warn."""
+    few = len(failures) <= _TOLERATED_SHARE * n_recordings
+    tolerated = few and all(isinstance(each, NoSpeechError) for each in failures)
+    settle(failures, on_bad or (partial(_log.warning, "left out %s") if tolerated else None))
+
+
+def _lengths(batch: Sequence[Excerpt]) -> list[float | AudioError]:
+    results: list[float | AudioError] = []
+    for audio in batch:
+        try:
+            results.append(duration(audio))
+        except AudioError as error:
+            results.append(detached(error))
+    return results
+
+
+def find_failures(
+    utterances: Sequence[Utterance], extractor: Extractor
+) -> dict[Excerpt, AudioError]:
+    """Why each unusable recording is so, found by analysing all of them."""
+    batches = list(batched((each.audio for each in utterances), _BATCH))
+    results = track(distribute(partial(_failures, extractor), batches), "Checking", len(batches))
+    return {audio: error for failed in results for audio, error in failed.items()}
+
+
+def _failures(extractor: Extractor, batch: Sequence[Excerpt]) -> dict[Excerpt, AudioError]:
+    results = ((audio, try_analyse(audio, [extractor])) for audio in batch)
+    return {audio: result for audio, result in results if isinstance(result, AudioError)}

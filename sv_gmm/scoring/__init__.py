@@ -1,0 +1,1 @@
+"""Frames and statistics to scores: likelihood ratios, subspaces, cohorts and calibration."""

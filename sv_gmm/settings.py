@@ -1,0 +1,106 @@
+"""Checked settings objects from TOML or JSON tables."""
+
+import dataclasses
+import difflib
+import math
+import tomllib
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from types import NoneType, UnionType
+from typing import Any, Literal, TypeAlias, TypeVar, Union, get_args, get_origin, get_type_hints
+
+from sv_gmm.errors import SettingsError
+from sv_gmm.files import PathLike
+
+T = TypeVar("T")
+Table: TypeAlias = Mapping[str, Any]
+
+_EXPECTED = {bool: "true or false", int: "a whole number", float: "a number", str: "text"}
+
+
+def read_table(path: PathLike) -> dict[str, Any]:
+    """Parse a TOML file."""
+    try:
+        return tomllib.loads(Path(path).read_text(encoding="utf-8-sig"))
+    except OSError as error:
+        raise SettingsError(f"{path}: cannot be read: {error.strerror}") from error
+    except ValueError as error:
+        raise SettingsError(f"{path}: not TOML in UTF-8: {error}") from error
+
+
+def from_table(cls: type[T], table: Any, where: str = "") -> T:
+    """Build the dataclass `cls`, and those nested in it. `where` is the table's dotted name."""
+    if not isinstance(table, Mapping):
+        raise SettingsError(f"{where or 'the settings'} must be a table, not {table!r}")
+    types = get_type_hints(cls)
+    prefix = f"{where}." if where else ""
+    for key in table:
+        if key not in types:
+            raise SettingsError(f"unknown setting {prefix}{key}; {suggest(key, types)}")
+    values = {key: _convert(types[key], value, prefix + key) for key, value in table.items()}
+    try:
+        return cls(**values)
+    except (SettingsError, TypeError) as error:
+        raise SettingsError(f"{where}: {error}" if where else str(error)) from error
+
+
+def merge(base: Table, changes: Table) -> dict[str, Any]:
+    """`base` with `changes` laid over it. A table of another `kind` replaces the old one."""
+    if changes.get("kind", base.get("kind")) != base.get("kind"):
+        return dict(changes)
+    merged = dict(base)
+    for key, value in changes.items():
+        both_tables = isinstance(value, Mapping) and isinstance(base.get(key), Mapping)
+        merged[key] = merge(base[key], value) if both_tables else value
+    return merged
+
+
+def suggest(word: object, known: Iterable[str]) -> str:
+    """The end of a message about an unknown `word`."""
+    known = list(known)
+    close = difflib.get_close_matches(str(word).lower(), known, n=1)
+    return f"did you mean {close[0]}?" if close else f"expected one of {', '.join(known)}"
+
+
+def check_range(options: object, name: str, low: float, high: float = math.inf) -> None:
+    """Refuse a numeric field outside `low` to `high`, both included."""
+    if not low <= (value := getattr(options, name)) <= high:
+        bounds = f"at least {low:g}" if high == math.inf else f"from {low:g} to {high:g}"
+        raise SettingsError(f"{name} must be {bounds}, not {value}")
+
+
+def _convert(annotation: Any, value: Any, name: str) -> Any:
+    origin, arguments = get_origin(annotation), get_args(annotation)
+    if origin in (Union, UnionType):
+        if value is None and NoneType in arguments:
+            return None
+        choices = [each for each in arguments if each is not NoneType]
+        return _convert(_chosen(choices, value, name), value, name)
+    if origin is Literal:
+        if value not in arguments:
+            raise SettingsError(f"{name} cannot be {value!r}; {suggest(value, arguments)}")
+        return value
+    if origin is tuple:
+        any_length = arguments[-1] is ...
+        if not isinstance(value, list | tuple) or not (any_length or len(value) == len(arguments)):
+            shape = "a list" if any_length else f"a list of {len(arguments)}"
+            raise SettingsError(f"{name} must be {shape}, not {value!r}")
+        return tuple(_convert(arguments[0], each, f"{name}[{i}]") for i, each in enumerate(value))
+    if isinstance(annotation, type) and dataclasses.is_dataclass(annotation):
+        return value if isinstance(value, annotation) else from_table(annotation, value, name)
+    if annotation is float and type(value) is int:
+        return float(value)
+    if type(value) is not annotation or (annotation is float and not math.isfinite(value)):
+        raise SettingsError(f"{name} must be {_EXPECTED[annotation]}, not {value!r}")
+    return value
+
+
+def _chosen(choices: list[Any], value: Any, name: str) -> Any:
+    """Of several dataclasses, the one that the table's `kind` names; by default the first."""
+    if len(choices) == 1 or not isinstance(value, Mapping):
+        return type(value) if type(value) in choices else choices[0]
+    kinds = {choice.kind: choice for choice in choices}
+    kind = value.get("kind", choices[0].kind)
+    if not isinstance(kind, str) or kind not in kinds:
+        raise SettingsError(f"{name}.kind cannot be {kind!r}; {suggest(kind, kinds)}")
+    return kinds[kind]
