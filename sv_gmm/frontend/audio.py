@@ -97,7 +97,7 @@ class Recording:
 
     def __init__(self, decoder: decoding.Decoder, part: Excerpt | None) -> None:
         self.name = str(part) if part else decoder.name
-        self.rate = decoder.rate
+        self.rate, self.channels = decoder.rate, decoder.channels
         self.seconds_read = 0.0
         self._decoder = decoder
         self._channel = part.channel if part else None
