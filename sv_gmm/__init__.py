@@ -19,11 +19,14 @@ if TYPE_CHECKING:
     from sv_gmm.evaluation.metrics import evaluate as evaluate
     from sv_gmm.frontend.features import FrontEnd as FrontEnd
     from sv_gmm.mixture.estimator import GaussianMixture as GaussianMixture
+    from sv_gmm.model.calibrating import calibrate as calibrate
     from sv_gmm.model.config import Config as Config
     from sv_gmm.model.decision import Decision as Decision
     from sv_gmm.model.model import Model as Model
     from sv_gmm.model.training import train as train
     from sv_gmm.model.trials import score as score
+    from sv_gmm.speakers.verifier import Identification as Identification
+    from sv_gmm.speakers.verifier import Verifier as Verifier
 
 # Names load on first use, so that verifying never pays for scikit-learn or librosa.
 _HOMES = {
@@ -32,8 +35,11 @@ _HOMES = {
     "Decision": "model.decision",
     "FrontEnd": "frontend.features",
     "GaussianMixture": "mixture.estimator",
+    "Identification": "speakers.verifier",
     "Model": "model.model",
     "SvGmmError": "errors",
+    "Verifier": "speakers.verifier",
+    "calibrate": "model.calibrating",
     "evaluate": "evaluation.metrics",
     "read_protocol": "corpus.lists",
     "read_utterances": "corpus.lists",

@@ -9,9 +9,10 @@ from typing import Annotated
 
 import typer
 
+from sv_gmm.cli.outputs import check_folder, check_output
 from sv_gmm.corpus.lists import read_trials
 from sv_gmm.corpus.scores import read_scores
-from sv_gmm.errors import ListError, OutputError, SettingsError
+from sv_gmm.errors import ListError, SettingsError
 from sv_gmm.evaluation import tables
 from sv_gmm.evaluation.assessment import Assessment, assess
 from sv_gmm.evaluation.metrics import COST_PRESETS, DEFAULT_COST, Cost
@@ -106,8 +107,10 @@ def evaluate(
       sv-gmm evaluate sre.tsv --trials key.tsv --cost sre16-2 --by gender --json
     """
     cost = _cost(preset, prior=prior, miss=miss_cost, false_accept=false_accept_cost)
-    if report and report.resolve() in {path.resolve() for path in (*scores, trials)}:
-        raise OutputError(f"{report}: is an input, which the report would overwrite")
+    if report:
+        check_output(report, [*scores, trials])
+    if plots:
+        check_folder(plots, plots)
     key = read_trials(trials)
     if key.is_target is None:
         raise ListError(f"{trials}: has no 'label' column that says target or nontarget")

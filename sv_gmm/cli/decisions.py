@@ -1,0 +1,140 @@
+"""`sv-gmm verify`, `identify` and `compare`: status 0 to accept, and 1 to reject."""
+
+import json
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from sv_gmm.cli import options
+from sv_gmm.cli.outputs import check_output
+from sv_gmm.errors import SettingsError
+from sv_gmm.model.decision import Decision
+from sv_gmm.model.model import Model
+from sv_gmm.speakers.verifier import Verifier
+
+ACCEPT, REJECT = 0, 1
+
+
+def verify(
+    name: options.Name,
+    audio: options.AudioArgument,
+    store: options.StoreFile = None,
+    model: options.StoreModel = None,
+    channel: options.Channel = None,
+    plot: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="Draw the evidence, as .png, .svg or .pdf."),
+    ] = None,
+    as_json: options.Json = False,
+    far: options.Far = None,
+    threshold: options.Threshold = None,
+    prior: options.Prior = None,
+    miss_cost: options.MissCost = None,
+    false_accept_cost: options.FalseAcceptCost = None,
+) -> int:
+    """Decide whether a recording is of an enrolled speaker.
+
+    Exits with 0 to accept, 1 to reject and 2 on an error.
+
+    \b
+    Examples:
+      sv-gmm verify alice probe.wav
+      sv-gmm verify alice probe.wav --far 0.001 --json --plot why.png
+      arecord -d 5 -f S16_LE -r 16000 | sv-gmm verify alice -
+    """
+    cost = options.cost(prior, miss_cost, false_accept_cost)
+    (source,) = options.sources([audio])
+    verifier = Verifier(options.store_path(store), model)
+    if plot is None:
+        decision = verifier.verify(
+            name, source, far=far, threshold=threshold, cost=cost, channel=channel
+        )
+    else:
+        from sv_gmm.evaluation.plots import FORMATS
+
+        if plot.suffix.lower().removeprefix(".") not in FORMATS:
+            raise SettingsError(f"{plot}: a plot's name must end in one of {', '.join(FORMATS)}")
+        check_output(plot, [audio, model])
+        explanation = verifier.explain(
+            name, source, far=far, threshold=threshold, cost=cost, channel=channel
+        )
+        explanation.save(plot)
+        decision = explanation.decision
+    return _report(decision, name if decision else f"not {name}", as_json)
+
+
+def identify(
+    audio: options.AudioArgument,
+    store: options.StoreFile = None,
+    model: options.StoreModel = None,
+    channel: options.Channel = None,
+    as_json: options.Json = False,
+    far: options.Far = None,
+    threshold: options.Threshold = None,
+    prior: options.Prior = None,
+    miss_cost: options.MissCost = None,
+    false_accept_cost: options.FalseAcceptCost = None,
+) -> int:
+    """Find which enrolled speaker a recording is of, if any.
+
+    Exits with 0 for a speaker, 1 for nobody and 2 on an error.
+
+    \b
+    Examples:
+      sv-gmm identify probe.wav
+      sv-gmm identify probe.wav --store office.db --json
+    """
+    cost = options.cost(prior, miss_cost, false_accept_cost)
+    (source,) = options.sources([audio])
+    found = Verifier(options.store_path(store), model).identify(
+        source, far=far, threshold=threshold, cost=cost, channel=channel
+    )
+    status = _report(found, found.speaker or "nobody", as_json)
+    if not as_json:
+        for candidate in found.ranking:
+            print(f"{candidate.score:8.2f}  {candidate.speaker}")
+    return status
+
+
+def compare(
+    first: options.AudioArgument,
+    second: options.AudioArgument,
+    model: options.ModelFile = None,
+    channel: options.Channel = None,
+    as_json: options.Json = False,
+    far: options.Far = None,
+    threshold: options.Threshold = None,
+    prior: options.Prior = None,
+    miss_cost: options.MissCost = None,
+    false_accept_cost: options.FalseAcceptCost = None,
+) -> int:
+    """Decide whether two recordings are of one speaker. Nothing is stored.
+
+    Exits with 0 for the same speaker, 1 for different ones and 2 on an error.
+
+    \b
+    Examples:
+      sv-gmm compare monday.wav friday.mp3
+      sv-gmm compare a.wav b.wav --prior 0.5 --json
+    """
+    cost = options.cost(prior, miss_cost, false_accept_cost)
+    one, other = options.sources([first, second])
+    decision = Model.of(model).compare(
+        one, other, far=far, threshold=threshold, cost=cost, channel=channel
+    )
+    return _report(decision, "the same speaker" if decision else "different speakers", as_json)
+
+
+def _report(decision: Decision, answer: str, as_json: bool) -> int:
+    if as_json:
+        print(json.dumps(asdict(decision), indent=2))
+    else:
+        print(
+            f"{'accept' if decision else 'reject'}: {answer} (score {decision.score:.2f}, "
+            f"threshold {decision.threshold:.2f} for {100 * decision.far:.3g}% false accepts, "
+            f"{decision.speech_seconds:.1f} s of speech"
+            f"{', telephone band' * decision.telephone_band})"
+        )
+    return ACCEPT if decision else REJECT

@@ -1,0 +1,126 @@
+"""`sv-gmm features`."""
+
+import os
+from collections import Counter
+from collections.abc import Callable, Sequence
+from functools import partial
+from pathlib import Path
+from typing import Annotated
+
+import numpy as np
+import typer
+
+from sv_gmm.arrays import Floats
+from sv_gmm.cli import options
+from sv_gmm.cli.outputs import check_folder
+from sv_gmm.corpus.folders import find_audio
+from sv_gmm.errors import AudioError, SettingsError
+from sv_gmm.files import atomic_write
+from sv_gmm.frontend.analysis import Analysis
+from sv_gmm.frontend.audio import Audio
+from sv_gmm.frontend.features import Extractor, FrontEnd
+from sv_gmm.model.batches import batched, settle, try_analyse
+from sv_gmm.model.config import Config
+from sv_gmm.model.model import Model
+from sv_gmm.parallel import distribute, thread_count
+from sv_gmm.progress import track
+
+_MAX_BATCH = 32
+
+
+def features(
+    audio: options.AudioArguments,
+    output: Annotated[Path, typer.Option("--output", "-o", metavar="DIR", help="Write here.")],
+    model: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Use this model's first front end.")
+    ] = None,
+    config: Annotated[
+        Path | None, typer.Option(metavar="TOML", help="Use the front end of these settings.")
+    ] = None,
+    vectors: Annotated[
+        bool, typer.Option("--vectors", help="Write the model's one vector for each recording.")
+    ] = False,
+    channel: options.Channel = None,
+    skip_bad: options.SkipBad = False,
+    threads: options.Threads = None,
+    scheduler: options.Scheduler = None,
+) -> None:
+    """Write a .npy file of features for each recording: by default, 39 MFCCs with deltas.
+
+    \b
+    Examples:
+      sv-gmm features corpus/ -o mfcc/
+      sv-gmm features a.wav b.wav --vectors -o vectors/
+    """
+    if config is not None and (model is not None or vectors):
+        raise SettingsError("a model has its own front end, so --config does not apply")
+    check_folder(output, output)
+    jobs = _jobs(audio, output.absolute())
+    if vectors:
+        system = Model.of(model)
+        write = partial(_write, system.extractors, system.vector, channel)
+    else:
+        write = partial(_write, [_extractor(model, config)], _frames, channel)
+    with options.workers(threads, scheduler):
+        batches = list(batched(jobs, min(1 + len(jobs) // (16 * thread_count()), _MAX_BATCH)))
+        results = track(distribute(write, batches), "Features", len(batches))
+        failures = [failure for failed in results for failure in failed]
+    settle(failures, options.on_bad(skip_bad))
+    if len(failures) == len(jobs):
+        raise AudioError("there is no usable recording")
+    print(f"wrote {len(jobs) - len(failures)} of {len(jobs)} to {output}")
+
+
+def output_names(paths: Sequence[str], root: str) -> list[str]:
+    """Each path from `root` on, ending in .npy. No two are equal, even in another letter case."""
+    relative = [path.removeprefix(root).lstrip(os.sep) for path in paths]
+    stems = [os.path.splitext(each)[0] for each in relative]  # noqa: PTH122 (ten times as quick)
+    uses = Counter(stem.casefold() for stem in stems)
+    names, taken = [], set()
+    for stem, whole in zip(stems, relative, strict=True):
+        name = stem if uses[stem.casefold()] == 1 else whole
+        while name.casefold() in taken:
+            name += "_"
+        taken.add(name.casefold())
+        names.append(f"{name}.npy")
+    return names
+
+
+def _jobs(arguments: Sequence[str], output: Path) -> list[tuple[Audio, Path]]:
+    """Each distinct recording, and its place in a copy of the inputs' folder tree."""
+    sources = options.sources(arguments)
+    given = [Path(os.path.abspath(each)) for each in sources if isinstance(each, str)]  # noqa: PTH100
+    folders = [path if path.is_dir() else path.parent for path in given]
+    root = os.path.commonpath(folders) if folders else ""
+    inputs: dict[str, Audio] = {str(path): path for path in find_audio(given)}
+    if "-" in arguments:
+        inputs["stdin"] = sources[arguments.index("-")]
+    names = output_names(list(inputs), root)
+    return [(each, output / name) for each, name in zip(inputs.values(), names, strict=True)]
+
+
+def _extractor(model: Path | None, config: Path | None) -> Extractor:
+    if model is not None:
+        return Model.load(model).extractors[0]
+    return Extractor.of(FrontEnd() if config is None else Config.of(config).subsystems[0].front_end)
+
+
+def _frames(analysis: Analysis) -> Floats:
+    return analysis.frames[0]
+
+
+def _write(
+    extractors: Sequence[Extractor],
+    reduce: Callable[[Analysis], Floats],
+    channel: int | None,
+    jobs: Sequence[tuple[Audio, Path]],
+) -> list[AudioError]:
+    failures = []
+    for audio, path in jobs:
+        if isinstance(result := try_analyse(audio, extractors, channel), AudioError):
+            failures.append(result)
+        else:
+            array = reduce(result)
+            with atomic_write(path, private=True) as file:
+                np.save(file, array)
+    return failures

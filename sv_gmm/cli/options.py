@@ -1,0 +1,179 @@
+"""Options that several commands share, and what they stand for."""
+
+import logging
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from functools import partial
+from pathlib import Path
+from typing import IO, Annotated
+
+import typer
+
+from sv_gmm import parallel
+from sv_gmm.errors import AudioError, SettingsError
+from sv_gmm.evaluation.metrics import Cost
+from sv_gmm.model.batches import OnBad
+
+_log = logging.getLogger(__name__)
+_THRESHOLD, _WORKERS = "Threshold (a rate, a value, or a prior and costs)", "Workers"
+
+AudioArgument = Annotated[
+    str, typer.Argument(metavar="AUDIO", help="A recording, or - for standard input.")
+]
+AudioArguments = Annotated[
+    list[str],
+    typer.Argument(metavar="AUDIO...", help="Recordings, folders, or - for standard input."),
+]
+Name = Annotated[str, typer.Argument(metavar="NAME", help="The speaker's name.")]
+StoreFile = Annotated[
+    Path | None,
+    typer.Option(
+        "--store",
+        metavar="FILE",
+        envvar="SV_GMM_STORE",
+        help="The speaker store.",
+        show_default="in your data folder",
+    ),
+]
+ModelFile = Annotated[
+    Path | None,
+    typer.Option("--model", metavar="FILE", help="A model file.", show_default="the bundled one"),
+]
+StoreModel = Annotated[
+    Path | None,
+    typer.Option(
+        "--model",
+        metavar="FILE",
+        help="The model for a new store. An existing store must already hold it.",
+        show_default="the store's, or the bundled one",
+    ),
+]
+Root = Annotated[
+    Path | None,
+    typer.Option(
+        "--root", metavar="DIR", help="Where listed paths start.", show_default="the list's folder"
+    ),
+]
+Channel = Annotated[
+    int | None,
+    typer.Option(
+        "--channel",
+        min=0,
+        metavar="N",
+        help="The channel, counted from 0.",
+        show_default="the one with most speech",
+    ),
+]
+Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+SkipBad = Annotated[
+    bool, typer.Option("--skip-bad", help="List unusable recordings and go on without them.")
+]
+Far = Annotated[
+    float | None,
+    typer.Option(
+        "--far",
+        metavar="P",
+        help="The share of impostors to let in: 0.01 is 1%.",
+        show_default="the model's",
+        rich_help_panel=_THRESHOLD,
+    ),
+]
+Threshold = Annotated[
+    float | None,
+    typer.Option(
+        "--threshold", metavar="T", help="The lowest score to accept.", rich_help_panel=_THRESHOLD
+    ),
+]
+Prior = Annotated[
+    float | None,
+    typer.Option(
+        "--prior", metavar="P", help="How often a claim is true.", rich_help_panel=_THRESHOLD
+    ),
+]
+MissCost = Annotated[
+    float | None,
+    typer.Option(
+        "--miss-cost",
+        metavar="C",
+        help="The cost of rejecting a true speaker.",
+        show_default="1",
+        rich_help_panel=_THRESHOLD,
+    ),
+]
+FalseAcceptCost = Annotated[
+    float | None,
+    typer.Option(
+        "--false-accept-cost",
+        metavar="C",
+        help="The cost of accepting an impostor.",
+        show_default="1",
+        rich_help_panel=_THRESHOLD,
+    ),
+]
+Threads = Annotated[
+    int | None,
+    typer.Option(
+        "--threads",
+        min=1,
+        metavar="N",
+        help="Worker threads.",
+        show_default="one for each core",
+        rich_help_panel=_WORKERS,
+    ),
+]
+Scheduler = Annotated[
+    str | None,
+    typer.Option(
+        "--scheduler",
+        metavar="ADDRESS",
+        help="Work on this Dask cluster.",
+        rich_help_panel=_WORKERS,
+    ),
+]
+
+
+def store_path(given: Path | None) -> Path:
+    if given is not None:
+        return given
+    from platformdirs import user_data_path
+
+    return user_data_path("sv-gmm", appauthor=False) / "speakers.db"
+
+
+def sources(arguments: Sequence[str]) -> list[str | IO[bytes]]:
+    """AUDIO arguments, with standard input for `-`."""
+    if "" in arguments:
+        raise AudioError("an audio file's name is empty")
+    if arguments.count("-") > 1:
+        raise AudioError("<stdin>: can be read only once")
+    if "-" in arguments and (not sys.stdin or sys.stdin.isatty()):
+        raise AudioError("<stdin>: nothing is piped in")
+    return [sys.stdin.buffer if each == "-" else each for each in arguments]
+
+
+def cost(prior: float | None, miss: float | None, false_accept: float | None) -> Cost | None:
+    if prior is not None:
+        return Cost(prior, *(1.0 if each is None else each for each in (miss, false_accept)))
+    if miss is not None or false_accept is not None:
+        raise SettingsError("costs need --prior")
+    return None
+
+
+def on_bad(skip: bool) -> OnBad | None:
+    return partial(_log.warning, "left out %s") if skip else None
+
+
+@contextmanager
+def workers(threads: int | None, scheduler: str | None) -> Iterator[None]:
+    with ExitStack() as stack:
+        if threads is not None:
+            from threadpoolctl import threadpool_limits
+
+            stack.enter_context(threadpool_limits(min(threads, parallel.thread_count())))
+            stack.enter_context(parallel.threads(threads))
+        if scheduler is not None:
+            from sv_gmm.cluster import connect
+
+            stack.enter_context(connect(scheduler))
+        yield

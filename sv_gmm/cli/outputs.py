@@ -1,0 +1,46 @@
+"""Refusing a bad output path before the work starts."""
+
+import os
+from collections.abc import Iterable
+from pathlib import Path
+from tempfile import TemporaryFile
+
+from sv_gmm.corpus.fields import names_audio
+from sv_gmm.errors import OutputError
+from sv_gmm.files import PathLike
+from sv_gmm.model.model import BUNDLED
+from sv_gmm.speakers.database import is_database
+
+
+def check_output(path: Path, inputs: Iterable[PathLike | None] = ()) -> None:
+    """Raise unless `path` can be written without harming an input, a recording or a store."""
+    if path.is_char_device() or path.is_fifo():
+        return
+    if path.is_dir():
+        raise OutputError(f"{path}: is a folder; give the name of a file")
+    if path.exists():
+        if any(_is_within(path, each) for each in (*inputs, BUNDLED) if each is not None):
+            raise OutputError(f"{path}: is an input, which the result would overwrite")
+        if is_database(path):
+            raise OutputError(f"{path}: is a store, which the result would overwrite")
+        if names_audio(path.name):
+            raise OutputError(f"{path}: is a recording, which the result would overwrite")
+        if not os.access(path, os.W_OK):
+            raise OutputError(f"{path}: cannot be written: it is read-only")
+    check_folder(path.resolve().parent, path)
+
+
+def check_folder(folder: Path, name: Path) -> None:
+    """Raise unless files can be made in `folder`, which need not exist yet."""
+    try:
+        nearest = next(each for each in (folder, *folder.absolute().parents) if each.exists())
+        TemporaryFile(dir=nearest).close()
+    except OSError as error:
+        raise OutputError(f"{name}: cannot be written: {error.strerror}") from error
+
+
+def _is_within(path: Path, source: PathLike) -> bool:
+    """Whether `path` is the file `source`, or one of the lists of that Kaldi data directory."""
+    lists = (Path(source, name) for name in ("wav.scp", "utt2spk", "segments"))
+    files = lists if Path(source).is_dir() else [Path(source)]
+    return any(each.exists() and path.samefile(each) for each in files)

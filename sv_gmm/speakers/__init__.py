@@ -1,0 +1,1 @@
+"""Enrolled speakers: the store, and the Verifier that decides against it."""

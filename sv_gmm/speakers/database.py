@@ -1,0 +1,172 @@
+"""A private SQLite file, used one whole transaction at a time.
+
+It keeps a rollback journal rather than a write-ahead log: a log would hold on to removed speakers,
+and cannot be read from a read-only folder.
+"""
+
+import sqlite3
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
+from pathlib import Path
+from typing import Literal
+
+from sv_gmm.errors import StoreError
+from sv_gmm.files import PathLike
+
+MAX_WAIT_SECONDS = 120
+
+_SMALLEST_PAGE = 512
+_POLL_SECONDS = 0.25  # SQLite is deaf to Ctrl-C while it waits.
+_SETTINGS = (
+    "PRAGMA trusted_schema = OFF",
+    "PRAGMA page_size = 16384",
+    "PRAGMA secure_delete = ON",
+    "PRAGMA temp_store = MEMORY",
+    "PRAGMA fullfsync = ON",
+    "PRAGMA synchronous = EXTRA",
+)
+_CAUSES = {
+    sqlite3.SQLITE_BUSY: f"another program has kept it locked for {MAX_WAIT_SECONDS} s",
+    sqlite3.SQLITE_CANTOPEN: "cannot be opened",
+    sqlite3.SQLITE_FULL: "cannot be written",
+    sqlite3.SQLITE_IOERR: "cannot be read or written",
+    sqlite3.SQLITE_READONLY: "cannot be written",
+}
+# Closing any descriptor of a file drops the whole process's locks on it, SQLite's included.
+_opening = threading.Lock()
+
+
+class Database:
+    """Each transaction has its own connection, so threads and processes are treated alike."""
+
+    def __init__(self, path: PathLike | None) -> None:
+        self.name = "<memory>" if path is None else str(path)
+        self._path = None if path is None else Path(path).expanduser().absolute()
+        self._memory: sqlite3.Connection | None = None
+        self._memory_lock = threading.Lock()
+        self._is_closed = False
+
+    def close(self) -> None:
+        with self._memory_lock:
+            self._is_closed = True
+            if self._memory:
+                self._memory.close()
+
+    @contextmanager
+    def transaction(
+        self, mode: Literal["read", "write", "create"]
+    ) -> Iterator[sqlite3.Connection | None]:
+        """Commit if the block finishes. Yields None if there is no file and none is to be made."""
+        if self._is_closed:
+            raise StoreError(f"{self.name}: has been closed")
+        try:
+            with self._connect(self._path, create=mode == "create") as connection:
+                if connection is None:
+                    yield None
+                    return
+                with connection:
+                    _begin(connection, exclusive=mode != "read")
+                    yield connection
+        except OSError as error:
+            raise StoreError(f"{self.name}: cannot be opened: {error.strerror}") from error
+        except sqlite3.Error as error:
+            cause = _CAUSES.get(_code(error), "damaged, or not an sv-gmm store")
+            raise StoreError(f"{self.name}: {cause} ({error})") from error
+
+    def make_private(self) -> None:
+        """Call before filling an empty file. It fails if a failed writer has just removed that."""
+        if self._path:
+            self._path.chmod(0o600)
+
+    @contextmanager
+    def _connect(self, path: Path | None, *, create: bool) -> Iterator[sqlite3.Connection | None]:
+        if path is None:
+            with self._memory_lock:
+                self._memory = self._memory or _open("file::memory:")
+                yield self._memory
+        elif path.exists() and not path.is_file():
+            raise StoreError(f"{self.name}: is not a file")
+        elif create:
+            with _created(path.resolve()), closing(_open_file(path)) as connection:
+                yield connection
+        elif path.exists():
+            with closing(_open_file(path)) as connection:
+                yield connection
+        else:
+            yield None
+
+
+def is_database(path: Path) -> bool:
+    """Whether `path` holds a SQLite database. Opening it any other way could drop a lock."""
+    try:
+        if not (path.is_file() and path.stat().st_size >= _SMALLEST_PAGE):
+            return False
+        with closing(_open_file(path.absolute())) as connection:
+            connection.execute("PRAGMA schema_version")
+    except OSError:
+        return False
+    except sqlite3.Error as error:
+        return _code(error) not in (sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_CANTOPEN)
+    return True
+
+
+@contextmanager
+def _created(path: Path) -> Iterator[None]:
+    """Make an empty file if there is none, and take it away again if the block fails."""
+    folders = [folder for folder in path.parents if not folder.exists()]
+    is_new = not path.exists()
+    try:
+        for folder in reversed(folders):
+            folder.mkdir(0o700, exist_ok=True)
+        with _opening, suppress(FileExistsError):
+            path.touch(0o600, exist_ok=False)
+        yield
+    except BaseException:
+        with suppress(OSError, sqlite3.Error):
+            if is_new:
+                _remove_if_empty(path)
+        with suppress(OSError):
+            for folder in folders:
+                folder.rmdir()
+        raise
+
+
+def _remove_if_empty(path: Path) -> None:
+    with closing(_open_file(path)) as connection:
+        connection.execute("PRAGMA journal_mode = MEMORY")  # The disk may be full.
+        connection.execute("BEGIN EXCLUSIVE")  # Another writer may be about to fill the file.
+        if not path.stat().st_size:
+            path.unlink()
+
+
+def _open_file(path: Path) -> sqlite3.Connection:
+    with _opening:
+        return _open(f"{path.as_uri()}?mode=rw")
+
+
+def _open(uri: str) -> sqlite3.Connection:
+    return sqlite3.connect(
+        uri, _POLL_SECONDS, uri=True, isolation_level=None, check_same_thread=False
+    )
+
+
+def _begin(connection: sqlite3.Connection, *, exclusive: bool) -> None:
+    """Take the transaction's lock at once, so that no later statement has to wait."""
+    deadline = time.monotonic() + MAX_WAIT_SECONDS
+    while True:
+        try:
+            for setting in _SETTINGS:
+                connection.execute(setting)
+            connection.execute("BEGIN EXCLUSIVE" if exclusive else "BEGIN")
+            connection.execute("PRAGMA schema_version").fetchall()
+            return
+        except sqlite3.OperationalError as error:
+            if _code(error) != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
+                raise
+            connection.rollback()
+
+
+def _code(error: sqlite3.Error) -> int:
+    return getattr(error, "sqlite_errorcode", 0) & 0xFF

@@ -1,0 +1,133 @@
+"""Why a trial was decided as it was."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from sv_gmm.arrays import Floats, Mask
+from sv_gmm.errors import AudioError
+from sv_gmm.files import PathLike
+from sv_gmm.frontend.analysis import spectrogram
+from sv_gmm.frontend.audio import Audio, Signal, open_audio
+from sv_gmm.model.decision import Decision, OperatingPoint
+from sv_gmm.model.model import Model
+from sv_gmm.speakers.enrolment import opening
+from sv_gmm.speakers.records import printable
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+MAX_PLOT_SECONDS = 1800
+
+_STEPS = 40
+_FIRST_STEP_SECONDS = 0.3
+_COLUMNS = 2000
+_RANGE_DB = 80
+_BLUE, _ORANGE, _GREEN = "#0072b2", "#d55e00", "#009e73"
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Explanation:
+    """A decision, and the score that the speech up to each of `times` would have had."""
+
+    speaker: str
+    decision: Decision
+    times: Floats
+    scores: Floats
+    speech: Mask
+    spectrogram: Floats
+    """(frames, bins) decibels under the peak, from 0 Hz to `top_hz`."""
+    top_hz: float
+
+    def __bool__(self) -> bool:
+        return self.decision.accepted
+
+    def save(self, path: PathLike) -> None:
+        """Write the figure as PNG, SVG or PDF, by the suffix of `path`."""
+        from sv_gmm.evaluation.plots import save_plot
+
+        save_plot(self.figure(), path)
+
+    def figure(self) -> "Figure":
+        from matplotlib.figure import Figure
+
+        decision = self.decision
+        figure = Figure(figsize=(9, 5.6), layout="constrained")
+        sound, speech, evidence = figure.subplots(3, sharex=True, height_ratios=(8, 1, 8))
+        verdict = "Accepted" if decision else "Rejected"
+        title = f"{verdict} as {printable(self.speaker)[:60]}"
+        sound.set_title(title, loc="left", fontweight="bold", parse_math=False)
+        sound.set_title(
+            f"{decision.speech_seconds:.1f} s of speech in {decision.seconds:.1f} s"
+            + ", telephone band" * decision.telephone_band,
+            loc="right",
+            fontsize=10,
+        )
+        columns = np.arange(0, len(self.speech), max(1, len(self.speech) // _COLUMNS))
+        sound.imshow(
+            np.maximum.reduceat(self.spectrogram, columns).T,
+            extent=(0, decision.seconds, 0, self.top_hz / 1000),
+            origin="lower",
+            aspect="auto",
+            cmap="magma",
+            vmin=-_RANGE_DB,
+        )
+        sound.set_ylabel("Frequency (kHz)")
+
+        edges = np.flatnonzero(np.diff(self.speech, prepend=False, append=False)).reshape(-1, 2)
+        spans = edges * decision.seconds / len(self.speech)
+        speech.broken_barh([(a, b - a) for a, b in spans], (0, 1), color=_GREEN, linewidth=0)
+        speech.set(ylim=(0, 1), yticks=[0.5], yticklabels=["Speech"])
+        speech.tick_params(length=0)
+
+        label = f"Score of the speech so far, ending at {decision.score:.2f}"
+        evidence.plot(self.times, self.scores, "o-", color=_BLUE, markevery=[-1], label=label)
+        label = f"Threshold, {decision.threshold:.2f}"
+        evidence.axhline(decision.threshold, color=_ORANGE, linestyle="--", label=label)
+        unit = "Score" if decision.llr is None else "Log-likelihood ratio"
+        evidence.set(xlabel="Time (s)", ylabel=unit, xlim=(0, decision.seconds), ymargin=0.15)
+        evidence.grid(color="#e5e7eb")
+        evidence.spines[["top", "right"]].set_visible(False)
+        evidence.legend(fontsize=9)
+        return figure
+
+
+def explain(
+    model: Model,
+    speaker: str,
+    template: Floats,
+    audio: Audio,
+    point: OperatingPoint,
+    channel: int | None,
+) -> Explanation:
+    """Score growing openings of the recording. The last is the whole, and gives the decision."""
+    signal, front_end = _read_once(audio, channel), model.extractors[0].front_end
+    test = model.analyse(signal)
+    total = int(test.speech.sum())
+    first = min(front_end.framing.count(_FIRST_STEP_SECONDS), total)
+    times, scores = [], []
+    for count in np.unique(np.linspace(first, total, _STEPS).round().astype(int)):
+        part = opening(test, count)
+        score, band = model.score(template[None], [part])
+        times.append(test.seconds * (np.flatnonzero(part.speech)[-1] + 1) / len(test.speech))
+        scores.append(score.item())
+    return Explanation(
+        speaker=speaker,
+        decision=model.decide(scores[-1], band.item(), test, point),
+        times=np.array(times),
+        scores=np.array(scores),
+        speech=test.speech,
+        spectrogram=spectrogram(signal, front_end),
+        top_hz=front_end.sample_rate / 2,
+    )
+
+
+def _read_once(audio: Audio, channel: int | None) -> Signal:
+    """A pipe cannot be read twice. The rate stays as it is, since it bears on the band."""
+    with open_audio(audio) as recording:
+        if recording.seconds() > MAX_PLOT_SECONDS:
+            limit = f"{MAX_PLOT_SECONDS // 60} minutes"
+            raise AudioError(f"{recording.name}: longer than the limit of {limit} for a plot")
+        samples = np.concatenate(list(recording.mono(recording.rate, channel)))
+        return Signal(samples, recording.rate, recording.name)

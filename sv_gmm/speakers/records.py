@@ -1,0 +1,108 @@
+"""What a store knows of speakers and their recordings."""
+
+import unicodedata
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from pathlib import PurePath
+from typing import Self
+
+import numpy as np
+
+from sv_gmm.errors import SpeakerError
+from sv_gmm.frontend.analysis import Analysis
+
+MAX_NAME_LENGTH = 200
+
+_SKETCH_SLICES = 32
+_SAME_SKETCH = 0.8
+_SAME_SECONDS = 0.15  # Codecs pad the end.
+
+
+@dataclass(frozen=True, kw_only=True)
+class Recording:
+    """An enrolled recording. `id` is the store's number for it, never used again."""
+
+    id: int = 0
+    source: str
+    enrolled: str
+    """When, in ISO 8601 and UTC."""
+    seconds: float
+    speech_seconds: float
+    sketch: bytes = field(repr=False)
+    """Whether each feature is above or below its mean, in each of a few slices of time."""
+
+    @classmethod
+    def of(cls, analysis: Analysis) -> Self:
+        return cls(
+            source=printable(PurePath(analysis.name).name),
+            enrolled=datetime.now(UTC).isoformat(timespec="seconds"),
+            seconds=analysis.seconds,
+            speech_seconds=analysis.speech_seconds,
+            sketch=_sketch(analysis),
+        )
+
+    def repeats(self, other: "Recording") -> bool:
+        """Whether both are one take, whatever the file name, container, rate or gain."""
+        return (
+            abs(self.seconds - other.seconds) <= _SAME_SECONDS
+            and len(self.sketch) == len(other.sketch)
+            and likeness(self.sketch, other.sketch) >= _SAME_SKETCH
+        )
+
+
+@dataclass(frozen=True)
+class Speaker:
+    name: str
+    recordings: Sequence[Recording]
+
+    @property
+    def speech_seconds(self) -> float:
+        return sum(each.speech_seconds for each in self.recordings)
+
+
+@dataclass(frozen=True)
+class Enrolment(Speaker):
+    """A speaker after an enrolment, and what that changed."""
+
+    added: Sequence[Recording]
+    repeated: Sequence[str]
+    """The audio that was already there, or was given twice."""
+
+    @property
+    def is_new(self) -> bool:
+        return len(self.added) == len(self.recordings)
+
+
+def speaker_name(text: str) -> str:
+    """A name as it is stored and looked up: composed (NFC), without space at its ends."""
+    if not isinstance(text, str):
+        raise SpeakerError(f"a speaker's name must be text, not {type(text).__name__}")
+    name = unicodedata.normalize("NFC", text).strip()
+    if not 0 < len(name) <= MAX_NAME_LENGTH:
+        raise SpeakerError(f"a speaker's name must have 1 to {MAX_NAME_LENGTH} characters")
+    if name != printable(name):
+        raise SpeakerError(f"{name!r}: a name cannot hold control characters or undecodable bytes")
+    return name
+
+
+def printable(text: str) -> str:
+    """`text` with a question mark for whatever would break a line, a terminal or UTF-8."""
+    unsafe = ("Cc", "Cs", "Zl", "Zp")
+    return "".join("?" if unicodedata.category(each) in unsafe else each for each in text)
+
+
+def likeness(first: bytes, second: bytes) -> float:
+    """The cosine between two sketches."""
+    a, b = (np.frombuffer(each, np.int8).astype(float) for each in (first, second))
+    return float(a @ b / max(np.sqrt((a @ a) * (b @ b)), 1)) if first != second else 1.0
+
+
+def _sketch(analysis: Analysis) -> bytes:
+    # A hash of the features would change with the machine's rounding.
+    frames, times = analysis.frames[0], np.flatnonzero(analysis.speech)
+    if len(frames) > len(times):
+        frames = frames[times]
+    edges = np.linspace(0, len(analysis.speech), _SKETCH_SLICES + 1)[1:-1]
+    slices = np.split(frames - frames.mean(axis=0), np.searchsorted(times, edges))
+    return np.sign([each.sum(axis=0) for each in slices]).astype(np.int8).tobytes()

@@ -1,0 +1,244 @@
+"""The tables of a store: its model, each recording's voiceprint and each speaker's template."""
+
+import difflib
+import hashlib
+import io
+import os
+import sqlite3
+import zlib
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import astuple, dataclass, fields, replace
+from itertools import groupby
+from typing import Any, Literal
+
+import numpy as np
+
+from sv_gmm.archive import pack, read_archive
+from sv_gmm.arrays import Floats
+from sv_gmm.errors import ModelError, SpeakerError, StoreError
+from sv_gmm.files import PathLike
+from sv_gmm.model.model import Model
+from sv_gmm.model.voiceprint import Voiceprint
+from sv_gmm.speakers.database import Database
+from sv_gmm.speakers.records import Recording, Speaker
+
+FORMAT_VERSION = 1
+
+_APPLICATION_ID = int.from_bytes(b"SGMM")
+_VOICEPRINT = "a voiceprint"
+_FLOAT = np.dtype("<f4")
+# Large values come last in a row, so that reading the others does not touch them.
+_SCHEMA = (
+    "CREATE TABLE state (revision BLOB NOT NULL)",
+    "CREATE TABLE model (digest BLOB NOT NULL, file BLOB NOT NULL)",
+    "CREATE TABLE recordings (id INTEGER PRIMARY KEY AUTOINCREMENT, source TEXT NOT NULL, "
+    "enrolled TEXT NOT NULL, seconds REAL NOT NULL, speech_seconds REAL NOT NULL, "
+    "sketch BLOB NOT NULL, speaker TEXT NOT NULL, voiceprint BLOB NOT NULL)",
+    "CREATE INDEX recordings_by_speaker ON recordings (speaker)",
+    "CREATE TABLE templates (speaker TEXT PRIMARY KEY, checksum INTEGER NOT NULL, "
+    "template BLOB NOT NULL)",
+    "CREATE INDEX template_checksums ON templates (speaker, checksum)",
+)
+_FIELDS = [each.name for each in fields(Recording)]
+
+
+class Store:
+    """A store that may not exist yet. If it does, it must hold `model`, where one is given."""
+
+    def __init__(self, path: PathLike | None, model: Model | None) -> None:
+        self._database = Database(path)
+        self._required = model
+        self._loaded: tuple[bytes, Model] | None = None
+        self.name = self._database.name
+
+    def close(self) -> None:
+        self._database.close()
+
+    def model(self) -> Model | None:
+        """The store's model, or None if there is no store yet."""
+        with self._database.transaction("read") as connection:
+            return self._model(connection) if connection and self._check(connection) else None
+
+    @contextmanager
+    def open(
+        self, mode: Literal["read", "write"], *, create_with: Model | None = None
+    ) -> Iterator["Tables"]:
+        """One transaction. Given `create_with`, it makes the store if there is none."""
+        with self._database.transaction("create" if create_with else mode) as connection:
+            if connection and self._check(connection):
+                model = self._model(connection)
+            elif connection and create_with:
+                self._create(connection, model := create_with)
+            else:
+                raise StoreError(f"{self.name}: there is no store yet; enrol a speaker first")
+            yield Tables(connection, model, self.name)
+            if connection.total_changes and mode == "write":
+                connection.execute("UPDATE state SET revision = ?", (os.urandom(16),))
+
+    def _check(self, connection: sqlite3.Connection) -> bool:
+        """Whether this is a store, as opposed to an empty file. Anything else is an error."""
+        (application,) = connection.execute("PRAGMA application_id").fetchone()
+        (version,) = connection.execute("PRAGMA user_version").fetchone()
+        schema = {sql for (sql,) in connection.execute("SELECT sql FROM sqlite_master")}
+        if not (application or version or schema):
+            return False
+        if application != _APPLICATION_ID:
+            raise StoreError(f"{self.name}: is another program's database, not an sv-gmm store")
+        if version > FORMAT_VERSION:
+            raise StoreError(
+                f"{self.name}: written by a newer sv-gmm (format {version}, and this release "
+                f"reads up to {FORMAT_VERSION}); upgrade sv-gmm"
+            )
+        if not schema.issuperset(_SCHEMA):
+            raise StoreError(f"{self.name}: damaged (its tables have been altered)")
+        return True
+
+    def _create(self, connection: sqlite3.Connection, model: Model) -> None:
+        self._database.make_private()
+        connection.execute(f"PRAGMA application_id = {_APPLICATION_ID}")
+        connection.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
+        for statement in _SCHEMA:
+            connection.execute(statement)
+        connection.execute("INSERT INTO state VALUES (x'')")
+        self._loaded = _write_model(connection, model), model
+
+    def _model(self, connection: sqlite3.Connection) -> Model:
+        """Loaded again only if another has replaced it."""
+        row = connection.execute("SELECT rowid, digest FROM model").fetchone()
+        if row is None:
+            raise StoreError(f"{self.name}: damaged (its model is missing)")
+        loaded = self._loaded
+        if loaded and loaded[0] == row[1]:
+            return loaded[1]
+        with connection.blobopen("model", "file", row[0], readonly=True) as blob:
+            file = io.BytesIO(blob.read())
+        try:
+            model = Model.load(file, name=self.name)
+        except ModelError as error:
+            raise StoreError(str(error)) from error
+        if not loaded and self._required and self._required.to_bytes() != model.to_bytes():
+            check_compatible(model, self._required, self.name)
+            raise StoreError(
+                f"{self.name}: holds another calibration of this model; leave the model out, "
+                "or switch to it with `speakers use-model`"
+            )
+        self._loaded = row[1], model
+        return model
+
+
+@dataclass(frozen=True)
+class Tables:
+    """A store's contents during one transaction."""
+
+    _connection: sqlite3.Connection
+    model: Model
+    name: str
+
+    def revision(self) -> Any:
+        """A value that changes with every write."""
+        return self._connection.execute("SELECT revision FROM state").fetchone()
+
+    def checksums(self) -> dict[str, int]:
+        """Every speaker, with a number that changes when their template does."""
+        return dict(self._connection.execute("SELECT speaker, checksum FROM templates"))
+
+    def speakers(self) -> list[Speaker]:
+        rows = self._connection.execute(
+            f"SELECT speaker, {', '.join(_FIELDS)} FROM recordings ORDER BY speaker, id"
+        )
+        groups = groupby(rows, key=lambda row: row[0])
+        return [Speaker(name, [_recording(row[1:]) for row in own]) for name, own in groups]
+
+    def recordings(self, speaker: str) -> list[Recording]:
+        """Empty for a name that is not enrolled."""
+        query = f"SELECT {', '.join(_FIELDS)} FROM recordings WHERE speaker = ? ORDER BY id"
+        return [_recording(row) for row in self._connection.execute(query, (speaker,))]
+
+    def speaker(self, name: str) -> Speaker:
+        if not (recordings := self.recordings(name)):
+            raise self._unknown(name)
+        return Speaker(name, recordings)
+
+    def template(self, speaker: str) -> Floats:
+        query = "SELECT checksum, CAST(template AS BLOB) FROM templates WHERE speaker = ?"
+        if (row := self._connection.execute(query, (speaker,)).fetchone()) is None:
+            raise self._unknown(speaker)
+        checksum, data = row[0], row[1] or b""
+        if zlib.crc32(data) != checksum or len(data) != self.model.template_width * _FLOAT.itemsize:
+            raise StoreError(f"{self.name}: damaged (the template of {speaker!r})")
+        return np.frombuffer(data, _FLOAT)
+
+    def voiceprints(self, speaker: str) -> list[Voiceprint]:
+        """In the order of `recordings`."""
+        query = "SELECT CAST(voiceprint AS BLOB) FROM recordings WHERE speaker = ? ORDER BY id"
+        files = (io.BytesIO(data) for (data,) in self._connection.execute(query, (speaker,)))
+        try:
+            read = [read_archive(f, _VOICEPRINT, FORMAT_VERSION, name=self.name) for f in files]
+        except ModelError as error:
+            raise StoreError(str(error)) from error
+        return [Voiceprint.of(arrays) for _, arrays in read]
+
+    def add(self, speaker: str, new: Sequence[tuple[Recording, Voiceprint]]) -> list[Recording]:
+        """Add recordings, and return them with their ids."""
+        added = []
+        for recording, voiceprint in new:
+            pack(file := io.BytesIO(), _VOICEPRINT, FORMAT_VERSION, {}, voiceprint.arrays())
+            values = (*astuple(recording)[1:], speaker, file.getvalue())
+            cursor = self._connection.execute(
+                "INSERT INTO recordings VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)", values
+            )
+            added.append(replace(recording, id=cursor.lastrowid or 0))
+        if added:
+            self.update_template(speaker)
+        return added
+
+    def remove(self, speaker: str, recordings: Sequence[Recording]) -> None:
+        ids = [(each.id,) for each in recordings]
+        self._connection.executemany("DELETE FROM recordings WHERE id = ?", ids)
+        self.update_template(speaker)
+
+    def rename(self, old: str, new: str) -> None:
+        for table in ("recordings", "templates"):
+            self._connection.execute(
+                f"UPDATE {table} SET speaker = ? WHERE speaker = ?", (new, old)
+            )
+
+    def with_model(self, model: Model) -> "Tables":
+        """Replace the model. Every template must then be updated."""
+        check_compatible(self.model, model, self.name)
+        _write_model(self._connection, model)
+        return replace(self, model=model)
+
+    def update_template(self, speaker: str) -> None:
+        self._connection.execute("DELETE FROM templates WHERE speaker = ?", (speaker,))
+        if voiceprints := self.voiceprints(speaker):
+            data = self.model.templates([Voiceprint.pool(voiceprints)]).astype(_FLOAT).tobytes()
+            self._connection.execute(
+                "INSERT INTO templates VALUES (?, ?, ?)", (speaker, zlib.crc32(data), data)
+            )
+
+    def _unknown(self, name: str) -> SpeakerError:
+        close = difflib.get_close_matches(name, self.checksums(), n=1)
+        hint = f"; did you mean {close[0]!r}?" if close else ""
+        return SpeakerError(f"{self.name}: no speaker is named {name!r}{hint}")
+
+
+def check_compatible(own: Model, other: Model, store: str) -> None:
+    if own is not other and own.statistics_key != other.statistics_key:
+        raise StoreError(
+            f"{store}: its speakers were enrolled with another model; to use this one, "
+            "enrol them again in a new store"
+        )
+
+
+def _write_model(connection: sqlite3.Connection, model: Model) -> bytes:
+    file = model.to_bytes()
+    digest = hashlib.sha256(file).digest()
+    connection.execute("DELETE FROM model")
+    connection.execute("INSERT INTO model VALUES (?, ?)", (digest, file))
+    return digest
+
+
+def _recording(row: Sequence[Any]) -> Recording:
+    return Recording(**dict(zip(_FIELDS, row, strict=True)))
