@@ -53,10 +53,10 @@ def coloured_noise(length: int, rate: int, rng: np.random.Generator) -> Floats:
     """Steady noise between white and brown, with a random colouring."""
     from scipy.signal import lfilter
 
-    white = rng.standard_normal(length, np.float32)
-    pole = 1 - 10 ** rng.uniform(-2, 0)
-    tilted = lfilter([1], [1, -pole], white).astype(np.float32)
-    return convolve(tilted, microphone_response(rate, 6.0, rng))
+    # Drawn apart from the samples, so that a seed gives one colour at any length.
+    pole, colouring = 1 - 10 ** rng.uniform(-2, 0), microphone_response(rate, 6.0, rng)
+    white = np.random.default_rng([rng.integers(1 << 31), length]).standard_normal(length)
+    return convolve(lfilter([1], [1, -pole], white).astype(np.float32), colouring)
 
 
 def add_noise(samples: Floats, noise: Floats, snr_db: float) -> Floats:

@@ -70,6 +70,14 @@ class SubsystemOptions:
     background: BackgroundOptions = field(default_factory=BackgroundOptions)
     backend: BackendOptions = field(default_factory=SupervectorOptions)
     cohort: CohortOptions = field(default_factory=CohortOptions)
+    segment_seconds: float = 2.0
+    """The back end learns what varies within a speaker from pieces of this much speech."""
+    weight: float = 1.0
+    """In the mean of the subsystems' scores."""
+
+    def __post_init__(self) -> None:
+        check_range(self, "segment_seconds", 0.5)
+        check_range(self, "weight", 1e-6)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -100,9 +108,8 @@ class Config:
     subsystems: tuple[SubsystemOptions, ...]
     augmentation: Augmentation = field(default_factory=Augmentation)
     calibration: CalibrationOptions = field(default_factory=CalibrationOptions)
-    segment_seconds: float = 2.0
-    """Back ends learn what varies within a speaker from pieces of this much speech."""
     max_segments: int = 60_000
+    """Back ends train on at most this many pieces of speech."""
     seed: int = 0
 
     def __post_init__(self) -> None:
@@ -110,7 +117,6 @@ class Config:
             raise SettingsError(f"a model has 1 to {MAX_SUBSYSTEMS} subsystems")
         if len({each.front_end.framing for each in self.subsystems}) > 1:
             raise SettingsError("subsystems must share one sample rate, window and hop")
-        check_range(self, "segment_seconds", 0.5)
         check_range(self, "max_segments", 100)
         check_range(self, "seed", 0)
 

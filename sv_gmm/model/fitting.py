@@ -15,7 +15,8 @@ import numpy as np
 from sv_gmm.arrays import Floats, Integers
 from sv_gmm.errors import DataError
 from sv_gmm.files import atomic_write
-from sv_gmm.frontend.features import Extractor
+from sv_gmm.frontend.features import Extractor, FrontEnd
+from sv_gmm.frontend.normalisation import normalise
 from sv_gmm.mixture.em import iterate
 from sv_gmm.mixture.parameters import Mixture
 from sv_gmm.mixture.starts import STARTS
@@ -46,10 +47,10 @@ def fit_subsystem(
     backend = BACKENDS[options.backend.kind](options.backend, background)
     rng = np.random.default_rng(seed)
     if backend.needs_training:
-        length = options.front_end.framing.count(config.segment_seconds)
+        length = options.front_end.framing.count(options.segment_seconds)
         step = math.ceil(_count(features) / length / config.max_segments)
         with TemporaryDirectory(dir=folder) as scratch:
-            write = partial(_write_segments, background, length, Path(scratch))
+            write = partial(_write_segments, background, options.front_end, length, Path(scratch))
             chosen = list(enumerate(features[::step]))
             paths = track(distribute(write, chosen), "Statistics", len(chosen))
             backend = backend.trained(Segments([partial(_read_segments, p) for p in paths]), rng)
@@ -124,11 +125,11 @@ def _accumulate(mixture: Mixture, stride: int, features: Sequence[Features]) -> 
 
 
 def _write_segments(
-    background: Mixture, length: int, folder: Path, task: tuple[int, Features]
+    background: Mixture, front_end: FrontEnd, length: int, folder: Path, task: tuple[int, Features]
 ) -> Path:
     number, features = task
     pieces = [
-        (example.voice, Evidence(None, frames))
+        (example.voice, Evidence(None, _alone(frames, front_end)))
         for example in features.examples()
         for frames in np.array_split(example.frames, max(1, round(len(example.frames) / length)))
     ]
@@ -138,6 +139,14 @@ def _write_segments(
         for array in (offsets.occupancy, offsets.first, np.array([voice for voice, _ in pieces])):
             np.save(file, array)
     return path
+
+
+def _alone(frames: Floats, front_end: FrontEnd) -> Floats:
+    """A piece normalised as if it were a whole recording, as a short test would be."""
+    frames = frames.copy()
+    width = front_end.framing.count(front_end.sliding_seconds)
+    normalise(frames, None, front_end.normalisation, width)
+    return frames
 
 
 def _read_segments(path: Path) -> tuple[Offsets, Integers]:

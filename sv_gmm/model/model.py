@@ -28,13 +28,14 @@ from sv_gmm.scoring import compact
 from sv_gmm.scoring.backend import VectorBackend
 from sv_gmm.scoring.calibration import Calibration, Measures
 from sv_gmm.scoring.evidence import Evidence
-from sv_gmm.scoring.thresholds import RATES, Thresholds
 from sv_gmm.settings import from_table
 
 KIND = "an sv-gmm model"
 FORMAT_VERSION = 1
-MEASURES = ("score", "raw_score", "cohort_mean", "log_enrolment_seconds", "log_test_seconds")
 BUNDLED = Path(__file__).parents[1] / "data" / "model.npz"
+
+_TRAITS = 3
+"""A template ends with its band, its seconds of speech and its noise."""
 
 
 class Band(IntEnum):
@@ -70,7 +71,7 @@ class Model:
 
     @property
     def template_width(self) -> int:
-        return sum(each.template_width for each in self.subsystems) + 2
+        return sum(each.template_width for each in self.subsystems) + _TRAITS
 
     def analyse(self, audio: Audio, *, channel: int | None = None) -> Analysis:
         return analyse(audio, self.extractors, channel=channel)
@@ -80,7 +81,8 @@ class Model:
         pairs = zip(self.subsystems, analysis.frames, strict=True)
         evidence = [subsystem.speaker_evidence(frames) for subsystem, frames in pairs]
         narrow_seconds = analysis.speech_seconds * analysis.narrowband
-        return Voiceprint(evidence, analysis.seconds, analysis.speech_seconds, narrow_seconds)
+        seconds = analysis.seconds, analysis.speech_seconds, narrow_seconds
+        return Voiceprint(evidence, *seconds, _noise(analysis))
 
     def templates(self, speakers: Sequence[Voiceprint]) -> Floats:
         """One float32 row for each speaker, ready to score. Only this model can read them."""
@@ -88,7 +90,7 @@ class Model:
             subsystem.templates([each.evidence[index] for each in speakers])
             for index, subsystem in enumerate(self.subsystems)
         ]
-        traits = [(each.telephone_band, each.speech_seconds) for each in speakers]
+        traits = [(each.telephone_band, each.speech_seconds, each.noise) for each in speakers]
         return np.column_stack([*parts, np.array(traits, np.float32)])
 
     def score(
@@ -98,7 +100,7 @@ class Model:
         scores = np.zeros((len(templates), len(tests)))
         bands = np.zeros(scores.shape, np.int8)
         for band, trials, measures in self.measure(templates, tests, wanted):
-            np.copyto(scores, self.calibrations[band].apply(measures), where=trials)
+            np.copyto(scores, self.calibrations[band].curve.apply(measures), where=trials)
             bands[trials] = band
         return scores, bands
 
@@ -106,21 +108,39 @@ class Model:
         self, templates: Floats, tests: Sequence[Analysis], wanted: Mask | None = None
     ) -> Iterator[tuple[Band, Mask, Measures]]:
         """For each band that occurs: its trials, and what calibration weighs, as matrices."""
-        bands = templates[:, -2:-1].astype(np.int8) + [each.narrowband for each in tests]
-        if self.calibrations:  # A model trained on telephone speech treats all speech as such.
-            bands = np.maximum(bands, min(self.calibrations))
-        durations = templates[:, -1:], np.array([each.speech_seconds for each in tests])
-        scored: dict[int, Measures] = {}
+        narrow, seconds, noise = templates[:, -_TRAITS:].T[..., None]
+        bands = self._bands(narrow, tests)
+        traits = {
+            "enrolment_seconds": np.log(seconds),
+            "test_seconds": np.log([each.speech_seconds for each in tests]),
+            "noise": noise + np.array([_noise(each) for each in tests]),
+        }
+        measured: dict[int, Measures] = {}
         for band in Band:
             trials = bands == band if wanted is None else (bands == band) & wanted
             if not trials.any():
                 continue
             used = self._subsystems_for(band)
-            for index in set(used) - set(scored):
-                evidence = [Evidence(None, each.frames[index]) for each in tests]
-                own = templates[:, self._columns[index]]
-                scored[index] = self.subsystems[index].measure(own, evidence, wanted)
-            yield band, trials, fuse([scored[index] for index in used], *durations)
+            for index in set(used) - set(measured):
+                own, frames = templates[:, self._columns[index]], [t.frames[index] for t in tests]
+                measured[index] = self.subsystems[index].measure(own, frames, wanted)
+            weights = [self.subsystems[index].options.weight for index in used]
+            yield band, trials, _fuse([measured[index] for index in used], weights) | traits
+
+    def shortlist(self, templates: Floats, test: Analysis, count: int) -> Integers:
+        """The indices of the `count` templates in each band that are most worth scoring."""
+        if len(templates) <= count:
+            return np.arange(len(templates))
+        bands = self._bands(templates[:, -_TRAITS, None], [test])[:, 0]
+        chosen = []
+        for band in map(Band, np.unique(bands)):
+            sketches = (
+                self.subsystems[index].sketch(templates[:, self._columns[index]], test.frames[index])
+                for index in self._subsystems_for(band)
+            )
+            members = np.flatnonzero(bands == band)
+            chosen.append(members[np.argsort(np.sum([*sketches], axis=0)[members])[-count:]])
+        return np.sort(np.concatenate(chosen))
 
     def threshold(
         self, point: OperatingPoint = DEFAULT_POINT, band: int = Band.WIDE, *, n_speakers: int = 1
@@ -188,7 +208,12 @@ class Model:
 
     @property
     def is_calibrated(self) -> bool:
-        return self.config.calibration.fusion == "logistic"
+        return self.config.calibration.method == "logistic"
+
+    def _bands(self, narrow: Floats, tests: Sequence[Analysis]) -> Integers:
+        bands = narrow.astype(np.int8) + np.array([each.narrowband for each in tests], np.int8)
+        # A model that was trained on telephone speech treats all speech as such.
+        return np.maximum(bands, min(self.calibrations, default=Band.WIDE))
 
     def _subsystems_for(self, band: Band) -> list[int]:
         everything = range(len(self.subsystems))
@@ -221,7 +246,7 @@ class Model:
                 for index, options in enumerate(config.subsystems)
             ]
             calibrations = {
-                Band[band.upper()]: _calibration(each) for band, each in header["bands"].items()
+                Band[band.upper()]: from_table(Calibration, each) for band, each in header["bands"].items()
             }
             model = cls(config, subsystems, calibrations, dict(header["provenance"]))
             model._columns  # noqa: B018  It makes a template, which tries each back end's arrays.
@@ -243,14 +268,7 @@ class Model:
         return Model.bundled() if source is None else Model.load(source)
 
     def _pack(self, file: BinaryIO) -> None:
-        bands = {
-            band.name.lower(): {
-                "weights": each.weights,
-                "offset": each.offset,
-                "thresholds": each.thresholds.values.tolist(),
-            }
-            for band, each in self.calibrations.items()
-        }
+        bands = {band.name.lower(): asdict(each) for band, each in self.calibrations.items()}
         header = {"config": asdict(self.config), "bands": bands, "provenance": self.provenance}
         arrays: Arrays = {
             f"{index}.{key}": array
@@ -260,18 +278,19 @@ class Model:
         pack(file, KIND, FORMAT_VERSION, header, compact.encode(arrays))
 
 
-def fuse(subsystems: Sequence[Measures], enrolled: Floats, tested: Floats) -> Measures:
-    """The subsystems' mean measures, with the seconds of speech on each side."""
-    fused = {name: np.mean([each[name] for each in subsystems], axis=0) for name in subsystems[0]}
-    return fused | {"log_enrolment_seconds": np.log(enrolled), "log_test_seconds": np.log(tested)}
+def _fuse(subsystems: Sequence[Measures], weights: Sequence[float]) -> dict[str, Floats]:
+    """The weighted mean of each measure, over the subsystems that have it."""
+    fused = {}
+    for name in dict.fromkeys(name for each in subsystems for name in each):
+        pairs = [(each[name], w) for each, w in zip(subsystems, weights, strict=True) if name in each]
+        fused[name] = np.asarray(sum(each * w for each, w in pairs) / sum(w for _, w in pairs))
+    return fused
+
+
+def _noise(analysis: Analysis) -> float:
+    return float(analysis.noise_spectrum.mean())
 
 
 def _parameters(subsystem: Subsystem) -> tuple[Floats, ...]:
     background = subsystem.background
     return background.weights, background.means, background.covariances
-
-
-def _calibration(table: Mapping[str, Any]) -> Calibration:
-    thresholds = np.array(table["thresholds"], float).reshape(RATES.shape)
-    weights = {name: float(weight) for name, weight in table["weights"].items()}
-    return Calibration(weights, float(table["offset"]), Thresholds(thresholds))

@@ -1,28 +1,35 @@
 """Labelled trials to set thresholds on: made from speakers' recordings, and measured."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import TypeAlias
 
 import numpy as np
 
 from sv_gmm.arrays import Floats, Mask
 from sv_gmm.corpus.protocols import ENROLMENT_SECONDS, group_by
 from sv_gmm.corpus.types import Protocol, Trials, Utterance
-from sv_gmm.errors import AudioError, DataError, NoSpeechError
+from sv_gmm.errors import AudioError, NoSpeechError
 from sv_gmm.frontend.analysis import Analysis, analyse
 from sv_gmm.frontend.audio import Excerpt, Signal, load
-from sv_gmm.frontend.augment import telephone
+from sv_gmm.frontend.augment import Conditions, telephone
 from sv_gmm.frontend.features import Extractor
 from sv_gmm.model.batches import detached, equal_parts, settle
-from sv_gmm.model.model import MEASURES, Band, Model
+from sv_gmm.model.model import Band, Model
 from sv_gmm.model.trials import Analyse, enrol_all, rate_all
+from sv_gmm.progress import track
 from sv_gmm.scoring.calibration import Sample
+
+Samples: TypeAlias = dict[Band, list[Sample]]
 
 _TEST_SECONDS = 4.0
 _MAX_TESTS = 12
+_MODELS_PER_ROOM = 20
+_TESTS_PER_ROOM = 100
 _MIN_SHARE_OF_BAND = 0.25
+_ROOMS = Conditions(snr_db=(15.0, 45.0), direct_db=(3.0, 18.0))
 
 
 def make_protocol(utterances: Sequence[Utterance], seconds: Mapping[Excerpt, float]) -> Protocol:
@@ -34,16 +41,15 @@ def make_protocol(utterances: Sequence[Utterance], seconds: Mapping[Excerpt, flo
     tests: dict[str, Excerpt] = {}
     owners = []
     for speaker, own in group_by(utterances, lambda each: each.speaker).items():
-        pieces = [piece for each in own for piece in _pieces(each.audio, seconds[each.audio])]
-        if len(pieces) == 1:
-            pieces = _pieces(own[0].audio, seconds[own[0].audio], at_least=2)
+        at_least = 2 if len(own) == 1 else 1
+        pieces = [part for each in own for part in _pieces(each.audio, seconds, at_least)]
         ends = np.cumsum([length for _, length in pieces])
         count = int(np.searchsorted(ends, min(ENROLMENT_SECONDS, ends[-1] / 2) - 1e-6)) + 1
         count = min(count, len(pieces) - 1)
         enrolments[speaker] = [audio for audio, _ in pieces[:count]]
         rest = pieces[count:]
         for place in np.unique(np.linspace(0, len(rest) - 1, _MAX_TESTS).round().astype(int)):
-            tests[f"{len(tests)}"] = rest[place][0]
+            tests[str(len(tests))] = rest[place][0]
             owners.append(len(enrolments) - 1)
     model_index, test_index = np.indices((len(enrolments), len(tests))).reshape(2, -1)
     is_target = np.array(owners)[test_index] == model_index
@@ -51,61 +57,101 @@ def make_protocol(utterances: Sequence[Utterance], seconds: Mapping[Excerpt, flo
     return Protocol(enrolments, tests, trials)
 
 
-def measure_protocol(model: Model, protocol: Protocol) -> dict[Band, list[Sample]]:
-    """The protocol's trials as they are, with telephone tests, and by telephone on both sides."""
-    direct, by_line = Listener(model.extractors), Listener(model.extractors, by_telephone=True)
-    enrolled = {each: _templates(model, protocol, each) for each in (direct, by_line)}
-    samples = defaultdict(list)
-    for enrolment, test in [(direct, direct), (direct, by_line), (by_line, by_line)]:
-        for band, sample in measure_trials(model, protocol, enrolled[enrolment], test).items():
-            samples[band].append(sample)
-    return samples
+def measure_protocol(model: Model, protocol: Protocol, rng: np.random.Generator) -> Samples:
+    """The protocol as it is, then as one more sample, parts of it in simulated rooms."""
+    samples = measure_bands(model, protocol, Listener(model.extractors))
+    n_rooms = model.config.calibration.rooms
+    rooms = [
+        measure_bands(model, _part(protocol, rng), Listener(model.extractors, room=room))
+        for room in track(rng.integers(1 << 31, size=n_rooms).tolist(), "Rooms", n_rooms)
+    ]
+    return collect([samples, {band: [Sample.join(own)] for band, own in collect(rooms).items()}])
 
 
-def measure_trials(
-    model: Model, protocol: Protocol, templates: Floats, listener: Analyse
-) -> dict[Band, Sample]:
-    """A sample for each band that has a fair share of the trials."""
-    rate = partial(_measures, model)
-    values, done, failures = rate_all(protocol, templates, listener, rate, width=1 + len(MEASURES))
-    _raise_undecodable(failures)
-    trials, samples = protocol.trials, {}
-    for band in Band:
-        chosen = done & (values[0] == band)
-        is_target = trials.labels()[chosen]
-        if chosen.sum() >= _MIN_SHARE_OF_BAND * done.sum() and 0 < is_target.sum() < chosen.sum():
-            measures = dict(zip(MEASURES, values[1:, chosen], strict=True))
-            samples[band] = Sample(measures, is_target, trials.model_index[chosen])
-    return samples
+def collect(parts: Iterable[Samples]) -> Samples:
+    samples: Samples = defaultdict(list)
+    for part in parts:
+        for band, own in part.items():
+            samples[band] += own
+    return dict(samples)
 
 
 @dataclass(frozen=True, eq=False)
 class Listener:
-    """Analyses recordings, if need be after a simulated telephone line."""
+    """Analyses recordings, if need be as heard in one simulated room or down a telephone line."""
 
     extractors: Sequence[Extractor]
+    room: int | None = None
     by_telephone: bool = False
 
     def __call__(self, batch: Sequence[Excerpt]) -> list[Analysis | AudioError]:
         return [self._hear(audio) for audio in batch]
 
     def _hear(self, audio: Excerpt) -> Analysis | AudioError:
+        rate = self.extractors[0].front_end.sample_rate
         try:
-            if not self.by_telephone:
-                return analyse(audio, self.extractors)
-            signal = load(audio, self.extractors[0].front_end.sample_rate)
-            signal = Signal(telephone(signal.samples, signal.rate), signal.rate, signal.name)
-            return replace(analyse(signal, self.extractors), narrowband=True)
+            samples = load(audio, rate).samples
+            if self.room is not None:
+                samples = _ROOMS.simulate(samples, rate, [], np.random.default_rng(self.room))
+            if self.by_telephone:
+                samples = telephone(samples, rate)
+            analysis = analyse(Signal(samples, rate, str(audio)), self.extractors)
         except AudioError as error:
             return detached(error)
+        return replace(analysis, narrowband=analysis.narrowband or self.by_telephone)
 
 
-def _templates(model: Model, protocol: Protocol, listener: Listener) -> Floats:
+def measure_bands(model: Model, protocol: Protocol, direct: Listener) -> Samples:
+    """The trials as heard directly, with telephone tests, and by telephone on both sides."""
+    by_line = replace(direct, by_telephone=True)
+    wide, narrow = (templates_of(model, protocol, each) for each in (direct, by_line))
+    pairs = [(wide, direct), (wide, by_line), (narrow, by_line)]
+    return collect(measure_trials(model, protocol, *pair) for pair in pairs)
+
+
+def templates_of(model: Model, protocol: Protocol, listener: Analyse) -> Floats:
     templates, failures = enrol_all(model, protocol, listener, partial_enrolments=True)
     _raise_undecodable(failures)
-    if np.count_nonzero(~np.isnan(templates[:, -1])) < 2:
-        raise DataError("fewer than two speakers have enough speech to set a threshold on")
     return templates
+
+
+def measure_trials(
+    model: Model, protocol: Protocol, templates: Floats, listener: Analyse
+) -> Samples:
+    """A sample for each band that has a fair share of the trials."""
+    values, done, failures = rate_all(protocol, templates, listener, partial(_measures, model))
+    _raise_undecodable(failures)
+    trials, samples = protocol.trials, {}
+    for band in Band:
+        measures = {name: each for (own, name), each in values.items() if own == band}
+        if not measures:
+            continue
+        chosen = np.isfinite(measures["score"])
+        sample = Sample(measures, trials.labels(), trials.model_index).select(chosen)
+        has_both = sample.is_target.any() and not sample.is_target.all()
+        if has_both and chosen.sum() >= _MIN_SHARE_OF_BAND * done.sum():
+            samples[band] = [sample]
+    return samples
+
+
+def _measures(
+    model: Model, templates: Floats, tests: Sequence[Analysis], wanted: Mask
+) -> dict[tuple[Band, str], Floats]:
+    return {
+        (band, name): np.where(trials, values, np.nan)
+        for band, trials, measures in model.measure(templates, tests, wanted)
+        for name, values in measures.items()
+    }
+
+
+def _part(protocol: Protocol, rng: np.random.Generator) -> Protocol:
+    """The trials among a few of the models and some of their own tests."""
+    trials = protocol.trials
+    kept = np.isin(trials.model_index, rng.permutation(len(trials.models))[:_MODELS_PER_ROOM])
+    own_tests = np.unique(trials.test_index[kept & trials.labels()])
+    kept &= np.isin(trials.test_index, rng.permutation(own_tests)[:_TESTS_PER_ROOM])
+    rows = [(*trials.pair(each), trials.labels()[each]) for each in np.flatnonzero(kept).tolist()]
+    return replace(protocol, trials=Trials.of(rows))
 
 
 def _raise_undecodable(failures: Sequence[AudioError]) -> None:
@@ -113,18 +159,8 @@ def _raise_undecodable(failures: Sequence[AudioError]) -> None:
     settle([each for each in failures if not isinstance(each, NoSpeechError)], None)
 
 
-def _pieces(audio: Excerpt, seconds: float, *, at_least: int = 1) -> list[tuple[Excerpt, float]]:
-    count = max(at_least, round(seconds / _TEST_SECONDS))
-    return [(part, seconds / count) for part in equal_parts(audio, seconds, count)]
-
-
-def _measures(
-    model: Model, templates: Floats, tests: Sequence[Analysis], wanted: Mask
-) -> list[Floats]:
-    """Each trial's band, then its measures."""
-    table = np.zeros((1 + len(MEASURES), *wanted.shape))
-    for band, trials, measures in model.measure(templates, tests, wanted):
-        table[0, trials] = band
-        for row, name in zip(table[1:], MEASURES, strict=True):
-            np.copyto(row, measures[name], where=trials)
-    return list(table)
+def _pieces(
+    audio: Excerpt, seconds: Mapping[Excerpt, float], at_least: int
+) -> list[tuple[Excerpt, float]]:
+    count = max(at_least, round(seconds[audio] / _TEST_SECONDS))
+    return [(part, seconds[audio] / count) for part in equal_parts(audio, seconds[audio], count)]

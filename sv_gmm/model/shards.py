@@ -169,11 +169,15 @@ def _load_noises(augmentation: Augmentation, rate: int) -> list[Floats]:
 
 
 def _write(
-    extractors: Sequence[Extractor], noises: Sequence[Floats], key: str, folder: Path, plan: _Plan
+    extractors: Sequence[Extractor],
+    noises: Sequence[Floats],
+    common_key: str,
+    folder: Path,
+    plan: _Plan,
 ) -> tuple[Shard, dict[int, AudioError]]:
     settings = replace(plan.augmentation, noise_folder="", max_hours=0.0)
     audio = [piece.audio for piece in plan.pieces]
-    key = content_key(key, audio, settings, extractors[0].front_end.framing)
+    key = content_key(common_key, audio, settings, extractors[0].front_end.framing)
     stem, speakers = folder / f"features-{key}", [piece.speaker for piece in plan.pieces]
     index = stem.with_suffix(".npy")
     missing = [each for each in extractors if not _features_path(stem, each.front_end).exists()]
@@ -192,6 +196,11 @@ def _write(
             failures[place] = detached(error)
     found.sort(key=lambda each: each[0][2])
     copies = np.array([row for row, _ in found], _COPY)
+    if index.exists() and not np.array_equal(copies, np.load(index)):
+        # An upgraded decoder found other frames, so the stored front ends no longer line up.
+        for stale in folder.glob(f"{stem.name}*"):
+            stale.unlink()
+        return _write(extractors, noises, common_key, folder, plan)
     for place, extractor in enumerate(missing if found else ()):
         frames = np.concatenate([analysis.frames[place] for _, analysis in found])
         _save(_features_path(stem, extractor.front_end), frames)

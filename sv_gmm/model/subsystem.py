@@ -17,6 +17,8 @@ from sv_gmm.scoring.calibration import Measures
 from sv_gmm.scoring.cohort import Cohort
 from sv_gmm.scoring.evidence import Evidence
 
+_EXTRAS = 3
+
 
 @dataclass(frozen=True, eq=False)
 class Subsystem:
@@ -38,27 +40,38 @@ class Subsystem:
         return Evidence(replace(statistics, moments=statistics.moments.astype(np.float32)))
 
     def templates(self, voices: Sequence[Evidence]) -> Floats:
-        """The back end's templates, each followed by its two cohort statistics."""
+        """The back end's templates, each followed by its two cohort statistics and its fit."""
         templates = self.backend.templates(voices)
         summaries = self.cohort.summarise_speakers(self.backend, templates)
-        return np.column_stack([templates, summaries.astype(np.float32)])
-
-    def measure(
-        self, templates: Floats, tests: Sequence[Evidence], wanted: Mask | None
-    ) -> Measures:
-        """What this subsystem says of each pair of a template and a test."""
-        probes = self.backend.probes(tests)
-        raw = self.backend.score(templates[:, :-2], probes, wanted)
-        speakers, tested = templates[:, -2:], self.cohort.summarise_tests(self.backend, probes)
-        return {
-            "score": self.cohort.normalise(raw, speakers, tested),
-            "raw_score": raw,
-            "cohort_mean": speakers[:, :1] + tested[:, 0],
-        }
+        return np.column_stack([templates, summaries, self._fits(voices)]).astype(np.float32)
 
     @property
     def template_width(self) -> int:
-        return self.backend.template_width + 2
+        return self.backend.template_width + _EXTRAS
+
+    def measure(self, templates: Floats, frames: Sequence[Floats], wanted: Mask | None) -> Measures:
+        """What this subsystem says of each pair of a template and a test's frames."""
+        backend, own = self.backend, templates[:, :-_EXTRAS]
+        probes = backend.probes([Evidence(None, each) for each in frames])
+        speakers, tests = templates[:, -_EXTRAS:-1], self.cohort.summarise_tests(backend, probes)
+        return {
+            "score": self.cohort.normalise(backend.score(own, probes, wanted), speakers, tests),
+            "cohort_mean": speakers[:, :1] + tests[:, 0],
+            "cohort_spread": np.log(speakers[:, 1:]) + np.log(tests[:, 1]),
+            "enrolment_fit": templates[:, -1:],
+            **backend.traits(own, probes),
+        }
+
+    def sketch(self, templates: Floats, frames: Floats) -> Floats:
+        """A rough score of one test for each template, in standard deviations among them."""
+        probes = self.backend.probes([Evidence(None, frames)])
+        scores = self.backend.sketch(templates[:, :-_EXTRAS], probes)[:, 0]
+        return scores / max(float(scores.std()), 1e-12)
+
+    def _fits(self, voices: Sequence[Evidence]) -> list[float]:
+        """Log-likelihoods per frame under the background: how near each is to the training data."""
+        statistics = (each.statistics_under(self.background) for each in voices)
+        return [each.log_likelihood / each.count for each in statistics]
 
     def arrays(self) -> Arrays:
         background = self.background

@@ -1,7 +1,7 @@
 """From labelled recordings to a model with thresholds."""
 
 import logging
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -16,7 +16,7 @@ from sv_gmm.model.batches import OnBad, cache_folder
 from sv_gmm.model.config import Config
 from sv_gmm.model.fitting import fit_subsystem
 from sv_gmm.model.model import Band, Model
-from sv_gmm.model.samples import make_protocol, measure_protocol
+from sv_gmm.model.samples import Samples, collect, make_protocol, measure_protocol
 from sv_gmm.model.screening import (
     Corpus,
     find_failures,
@@ -26,7 +26,7 @@ from sv_gmm.model.screening import (
 )
 from sv_gmm.model.shards import write_shards
 from sv_gmm.progress import track
-from sv_gmm.scoring.calibration import Calibration, Sample
+from sv_gmm.scoring.calibration import Calibration
 from sv_gmm.settings import Table
 from sv_gmm.version import __version__
 
@@ -90,20 +90,19 @@ def train(
         "threshold_trials": sum(len(each.trials) for each in protocols),
     }
     model = Model(_without_paths(config), subsystems, {}, provenance)
-    samples = [measure_protocol(model, each) for each in protocols]
+    rng = np.random.default_rng(config.seed)
+    samples = collect(measure_protocol(model, each, rng) for each in protocols)
     if not tuning:
-        samples = [{band: [s.closer_half() for s in own] for band, own in samples[0].items()}]
+        samples = {band: [each.closer_half() for each in own] for band, own in samples.items()}
     return with_thresholds(model, samples)
 
 
-def with_thresholds(model: Model, samples: Sequence[Mapping[Band, Sequence[Sample]]]) -> Model:
-    """`model` calibrated on the measured trials of one or more sets."""
-    by_band = {band: [each for one in samples for each in one.get(band, ())] for band in Band}
-    widest = min((band for band in Band if by_band[band]), default=Band.WIDE)
-    if not all(by_band[band] for band in Band if band >= widest):
+def with_thresholds(model: Model, samples: Samples) -> Model:
+    """`model` calibrated on measured trials."""
+    if not samples or any(band not in samples for band in Band if band >= min(samples)):
         raise DataError("the speakers held out have too little speech to set thresholds on")
     options = model.config.calibration
-    calibrations = {band: Calibration.fit(each, options) for band, each in by_band.items() if each}
+    calibrations = {band: Calibration.fit(samples[band], options) for band in sorted(samples)}
     return replace(model, calibrations=calibrations)
 
 

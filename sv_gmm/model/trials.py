@@ -1,9 +1,10 @@
 """Scoring a whole protocol: each recording is analysed once, however many trials it is in."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import TypeAlias
+from typing import TypeAlias, TypeVar
 
 import numpy as np
 
@@ -20,8 +21,9 @@ from sv_gmm.model.voiceprint import Voiceprint
 from sv_gmm.parallel import distribute
 from sv_gmm.progress import track
 
+K = TypeVar("K")
 Analyse: TypeAlias = Callable[[Sequence[Excerpt]], list[Analysis | AudioError]]
-Rate: TypeAlias = Callable[[Floats, Sequence[Analysis], Mask], Sequence[Floats | Integers]]
+Rate: TypeAlias = Callable[[Floats, Sequence[Analysis], Mask], Mapping[K, Floats | Integers]]
 """Given templates, tests and the pairs wanted, some matrices of (templates, tests)."""
 
 _SPEAKERS_PER_TASK = 16
@@ -55,12 +57,12 @@ def score(
     model = Model.of(model)
     analyse = Analyser(model.extractors, cache)
     templates, failures = enrol_all(model, protocol, analyse)
-    (values, bands), done, more = rate_all(protocol, templates, analyse, model.score, width=2)
+    values, done, more = rate_all(protocol, templates, analyse, partial(_score, model))
     settle(failures + more, on_bad)
     if not done.any():
         raise DataError("no trial is left with usable recordings on both sides")
     trials = protocol.trials if done.all() else _subset(protocol.trials, done)
-    return Scores(model, trials, values[done], bands[done].astype(np.int8))
+    return Scores(model, trials, values["score"][done], values["band"][done].astype(np.int8))
 
 
 def enrol_all(
@@ -82,9 +84,9 @@ def enrol_all(
 
 
 def rate_all(
-    protocol: Protocol, templates: Floats, analyse: Analyse, rate: Rate, *, width: int
-) -> tuple[Floats, Mask, list[AudioError]]:
-    """`rate`'s `width` values for each trial, which trials have them, and the failures."""
+    protocol: Protocol, templates: Floats, analyse: Analyse, rate: Rate[K]
+) -> tuple[dict[K, Floats], Mask, list[AudioError]]:
+    """`rate`'s values for each trial or else NaN, which trials have them, and the failures."""
     trials = protocol.trials
     enrolled = ~np.isnan(templates[:, -1])
     by_test = np.argsort(trials.test_index, kind="stable")
@@ -97,16 +99,18 @@ def rate_all(
             tests = [protocol.tests[name] for name in trials.tests[start : start + _TESTS_PER_TASK]]
             yield tests, trials.model_index[share], trials.test_index[share] - start
 
-    values, done = np.zeros((width, len(trials))), np.zeros(len(trials), bool)
+    values: dict[K, Floats] = defaultdict(lambda: np.full(len(trials), np.nan))
+    done = np.zeros(len(trials), bool)
     results = distribute(partial(_rate, templates, analyse, rate), tasks())
     failures = []
     for share, (usable, rated, failed) in zip(
         shares, track(results, "Scoring", len(shares)), strict=True
     ):
-        if usable.any():
-            values[:, share[usable]], done[share[usable]] = rated, True
+        done[share[usable]] = True
+        for key, each in rated.items():
+            values[key][share[usable]] = each
         failures += failed
-    return values, done, failures
+    return dict(values), done, failures
 
 
 def _enrol(
@@ -127,21 +131,28 @@ def _enrol(
 
 
 def _rate(
-    templates: Floats, analyse: Analyse, rate: Rate, task: tuple[list[Excerpt], Integers, Integers]
-) -> tuple[Mask, list[Floats | Integers], list[AudioError]]:
+    templates: Floats, analyse: Analyse, rate: Rate[K], task: tuple[list[Excerpt], Integers, Integers]
+) -> tuple[Mask, dict[K, Floats | Integers], list[AudioError]]:
     audio, speakers, tests = task
     results = analyse(audio)
     failures = [each for each in results if isinstance(each, AudioError)]
     usable = np.array([isinstance(each, Analysis) for each in results])[tests]
     if not usable.any():
-        return usable, [], failures
+        return usable, {}, failures
     speakers, rows = np.unique(speakers[usable], return_inverse=True)
     tests, columns = np.unique(tests[usable], return_inverse=True)
     wanted = np.zeros((len(speakers), len(tests)), bool)
     wanted[rows, columns] = True
     analyses = [each for test in tests if isinstance(each := results[test], Analysis)]
     needed = templates if len(speakers) == len(templates) else templates[speakers]
-    return usable, [matrix[rows, columns] for matrix in rate(needed, analyses, wanted)], failures
+    matrices = rate(needed, analyses, wanted)
+    return usable, {key: each[rows, columns] for key, each in matrices.items()}, failures
+
+
+def _score(
+    model: Model, templates: Floats, tests: Sequence[Analysis], wanted: Mask
+) -> dict[str, Floats | Integers]:
+    return dict(zip(("score", "band"), model.score(templates, tests, wanted), strict=True))
 
 
 def _subset(trials: Trials, kept: Mask) -> Trials:

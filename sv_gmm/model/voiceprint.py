@@ -20,6 +20,8 @@ class Voiceprint:
     speech_seconds: float
     narrow_seconds: float
     """Of the speech, how much is telephone-band."""
+    noise: float
+    """The log power between the words, relative to that of the speech."""
 
     @property
     def telephone_band(self) -> bool:
@@ -29,30 +31,35 @@ class Voiceprint:
     def pool(cls, parts: Sequence[Self]) -> Self:
         """Several recordings as one. Their order makes no difference."""
         by_subsystem = zip(*(part.evidence for part in parts), strict=True)
+        speech_seconds = sum(part.speech_seconds for part in parts)
         return cls(
             [Evidence.pool(each) for each in by_subsystem],
             sum(part.seconds for part in parts),
-            sum(part.speech_seconds for part in parts),
+            speech_seconds,
             sum(part.narrow_seconds for part in parts),
+            sum(part.noise * part.speech_seconds for part in parts) / speech_seconds,
         )
 
     def arrays(self) -> Arrays:
         """For storing."""
-        arrays = {"durations": np.array([self.seconds, self.speech_seconds, self.narrow_seconds])}
+        traits = [self.seconds, self.speech_seconds, self.narrow_seconds, self.noise]
+        likelihoods = np.zeros(len(self.evidence))
+        arrays: Arrays = {"traits": np.array(traits), "log_likelihoods": likelihoods}
         for index, each in enumerate(self.evidence):
             if each.statistics is None:
                 arrays[f"{index}.frames"] = each.kept_frames()
             else:
                 arrays[f"{index}.moments"] = each.statistics.moments
+                likelihoods[index] = each.statistics.log_likelihood
         return arrays
 
     @classmethod
     def of(cls, arrays: Arrays) -> Self:
         """Undo `arrays`."""
         evidence = []
-        for index in range(len(arrays) - 1):
+        for index, likelihood in enumerate(arrays["log_likelihoods"].tolist()):
             if (moments := arrays.get(f"{index}.moments")) is None:
                 evidence.append(Evidence(None, arrays[f"{index}.frames"]))
             else:
-                evidence.append(Evidence(Statistics(moments, moments.shape[1] // 2)))
-        return cls(evidence, *arrays["durations"].tolist())
+                evidence.append(Evidence(Statistics(moments, moments.shape[1] // 2, likelihood)))
+        return cls(evidence, *arrays["traits"].tolist())

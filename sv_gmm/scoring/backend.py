@@ -84,6 +84,14 @@ class Backend(ABC, Generic[OptionsT]):
     def score(self, templates: Floats, probes: Probes, wanted: Mask | None = None) -> Floats:
         """Scores as (templates, probes). Those outside `wanted` may be left at zero."""
 
+    def sketch(self, templates: Floats, probes: Probes) -> Floats:
+        """Scores that rank the templates roughly as `score` does, as cheaply as can be."""
+        return self.score(templates, probes)
+
+    def traits(self, templates: Floats, probes: Probes) -> dict[str, Floats]:
+        """What else calibration may weigh. Each broadcasts to (templates, probes)."""
+        return {}
+
 
 class VectorBackend(Backend[OptionsT]):
     """Scores are inner products of vectors made from statistics."""

@@ -1,7 +1,14 @@
-"""From the subsystems' scores and the recordings' traits to one log-likelihood ratio."""
+"""From a trial's score and traits to a log-likelihood ratio.
+
+Impostors who share a room and a microphone with the speaker score high. No offset can allow for
+that without also shuffling the low scores, where it says nothing. So only the part of a score
+that is above the usual impostors' is rescaled, by a gain that the trial's traits decide:
+
+    llr = offset + slope * score + gain(traits) * softplus(score - knee)
+"""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Literal, Self, TypeAlias
 
 import numpy as np
@@ -11,38 +18,55 @@ from sv_gmm.scoring.thresholds import Thresholds
 from sv_gmm.settings import check_range
 
 Measures: TypeAlias = Mapping[str, Floats]
-"""What is known of each trial, by name. "score" is the mean of the subsystems' scores."""
+"""A trial's "score", and its traits by name."""
 
 _PRIOR = 0.1
-_NEWTON_STEPS = 50
+_KNEE_QUANTILE = 0.95
+_TRAIT_QUANTILES = (0.002, 0.998)
+_LEAST_SLOPE = 0.05
+"""The share of the slope that no gain can take away, so a higher score is never worse."""
+_SCORE_DOUBT, _TRAIT_DOUBT = 0.01, 0.1
+_NEWTON_STEPS = 100
 
 
 @dataclass(frozen=True, kw_only=True)
 class CalibrationOptions:
-    fusion: Literal["logistic", "mean"] = "logistic"
-    """Calibrate to log-likelihood ratios, or leave the mean of the subsystems' scores as it is."""
+    method: Literal["logistic", "none"] = "logistic"
+    """Turn scores into log-likelihood ratios, or only set thresholds on them."""
     far: float = 0.01
     """The false-accept rate of the default threshold."""
     held_out: float = 0.2
     """The share of the speakers that is kept from training to set thresholds on."""
+    rooms: int = 0
+    """How many times the trials are repeated with everyone in one simulated room."""
 
     def __post_init__(self) -> None:
         check_range(self, "far", 1e-9, 0.5)
         check_range(self, "held_out", 0.01, 0.9)
+        check_range(self, "rooms", 0, 1000)
 
 
 @dataclass(frozen=True, eq=False)
 class Sample:
-    """Labelled trials from one set of recording conditions."""
+    """Labelled trials from one kind of recording conditions."""
 
     measures: Measures
     is_target: Mask
     speakers: Integers
     """Whose model each trial tests."""
 
-    @property
-    def n_speakers(self) -> int:
-        return len(np.unique(self.speakers))
+    @classmethod
+    def join(cls, parts: Sequence[Self]) -> Self:
+        names = parts[0].measures
+        return cls(
+            {name: np.concatenate([each.measures[name] for each in parts]) for name in names},
+            np.concatenate([each.is_target for each in parts]),
+            np.concatenate([each.speakers for each in parts]),
+        )
+
+    def select(self, kept: Mask) -> Self:
+        measures = {name: values[kept] for name, values in self.measures.items()}
+        return type(self)(measures, self.is_target[kept], self.speakers[kept])
 
     def closer_half(self) -> Self:
         """With only the higher half of each speaker's impostor scores.
@@ -54,62 +78,109 @@ class Sample:
             impostors = (self.speakers == speaker) & ~self.is_target
             scores = self.measures["score"][impostors]
             kept[impostors] = scores >= np.median(scores)
-        measures = {name: values[kept] for name, values in self.measures.items()}
-        return type(self)(measures, self.is_target[kept], self.speakers[kept])
+        return self.select(kept)
 
 
-@dataclass(frozen=True, eq=False)
-class Calibration:
-    """A score is `offset` plus the weighted sum of the measures."""
+@dataclass(frozen=True)
+class Trait:
+    """A trait's weight in the gain. Past the range seen in fitting, it counts as at its edge."""
 
-    weights: Mapping[str, float]
-    offset: float
-    thresholds: Thresholds
+    name: str
+    weight: float
+    low: float
+    high: float
+
+
+@dataclass(frozen=True, kw_only=True)
+class Curve:
+    """The formula above. By default it leaves the score as it is."""
+
+    offset: float = 0.0
+    slope: float = 1.0
+    knee: float = 0.0
+    softness: float = 1.0
+    gain: float = 0.0
+    traits: tuple[Trait, ...] = field(default=())
 
     def apply(self, measures: Measures) -> Floats:
-        return _weigh(self.weights, self.offset, measures)
+        terms = (
+            each.weight * measures[each.name].clip(each.low, each.high) for each in self.traits
+        )
+        gain = np.maximum(self.gain + sum(terms), (_LEAST_SLOPE - 1) * self.slope)
+        score = measures["score"].astype(np.float64)
+        return np.asarray(self.offset + self.slope * score + gain * self._excess(score))
+
+    def _excess(self, score: Floats) -> Floats:
+        return self.softness * np.logaddexp(0, (score - self.knee) / self.softness)
+
+    @classmethod
+    def fit(cls, samples: Sequence[Sample]) -> Self:
+        """Logistic regression (Brümmer et al., 2007), with every sample counting alike."""
+        impostors = [each.measures["score"][~each.is_target] for each in samples]
+        easiest = min(impostors, key=lambda scores: np.quantile(scores, _KNEE_QUANTILE))
+        knee, softness = np.quantile(easiest, _KNEE_QUANTILE), max(easiest.std() / 2, 1e-6)
+        curve = cls(knee=float(knee), softness=float(softness))
+
+        pooled = Sample.join(samples)
+        score = pooled.measures["score"]
+        names = [name for name in pooled.measures if name != "score"]
+        values = np.column_stack([pooled.measures[name] for name in names])
+        lows, highs = np.quantile(values, _TRAIT_QUANTILES, axis=0)
+        values = values.clip(lows, highs)
+        centres = values.mean(axis=0)
+        # A trait that hardly varied here must not get a weight that is huge elsewhere.
+        spreads = np.maximum(values.std(axis=0), 1e-3)
+        unit, excess = max(score.std(), 1e-6), curve._excess(score)
+        gains = np.column_stack([np.ones(len(score)), (values - centres) / spreads])
+        design = np.column_stack(
+            [np.ones(len(score)), score / unit, gains * excess[:, None] / unit]
+        )
+
+        # Trials are far from independent: each speaker counts as about one observation.
+        doubts = np.array([0.0, _SCORE_DOUBT, *[_TRAIT_DOUBT] * gains.shape[1]])
+        ridge = doubts / sum(len(np.unique(each.speakers)) for each in samples)
+        shares = np.concatenate([_shares(each.is_target) / len(samples) for each in samples])
+        offset, *solution = _logistic_regression(design, pooled.is_target, shares, ridge)
+        slope, gain, *weights = np.array(solution) / unit
+        weights = weights / spreads
+        rows = zip(names, weights.tolist(), lows.tolist(), highs.tolist(), strict=True)
+        return replace(
+            curve,
+            offset=float(offset),
+            slope=max(float(slope), 1e-3 / float(unit)),
+            gain=float(gain - weights @ centres),
+            traits=tuple(Trait(*row) for row in rows),
+        )
+
+
+@dataclass(frozen=True)
+class Calibration:
+    curve: Curve
+    thresholds: Thresholds
 
     @classmethod
     def fit(cls, samples: Sequence[Sample], options: CalibrationOptions) -> Self:
-        """Weights on all samples alike, and thresholds that hold on the hardest."""
-        weights, offset = {"score": 1.0}, 0.0
-        if options.fusion == "logistic":
-            weights, offset = logistic_regression(samples)
-        impostors = (_weigh(weights, offset, each.measures)[~each.is_target] for each in samples)
-        return cls(weights, offset, Thresholds.safest([Thresholds.of(each) for each in impostors]))
+        """One curve for all samples, and thresholds that hold on the hardest."""
+        curve = Curve.fit(samples) if options.method == "logistic" else Curve()
+        impostors = (curve.apply(each.measures)[~each.is_target] for each in samples)
+        return cls(curve, Thresholds.safest([Thresholds.of(each) for each in impostors]))
 
 
-def logistic_regression(samples: Sequence[Sample]) -> tuple[dict[str, float], float]:
-    """Weights and an offset that give log-likelihood ratios (Brümmer et al., 2007).
-
-    Each speaker counts as about one observation, so with few of them the weights stay small.
-    """
-    names = list(samples[0].measures)
-    rows = np.vstack([np.column_stack([each.measures[name] for name in names]) for each in samples])
-    is_target = np.concatenate([each.is_target for each in samples])
-    shares = np.concatenate([_shares(each.is_target) / len(samples) for each in samples])
-    centre, spread = rows.mean(axis=0), np.maximum(rows.std(axis=0), 1e-6)
-    design = np.column_stack([(rows - centre) / spread, np.ones(len(rows))])
-    doubts = [0.01 if name == "score" else 0.1 for name in names] + [0.0]
-    ridge = np.array(doubts) / sum(each.n_speakers for each in samples)
+def _logistic_regression(design: Floats, is_target: Mask, shares: Floats, ridge: Floats) -> Floats:
+    """Weights that turn the rows of `design` into log-likelihood ratios, by Newton's method."""
     prior_odds = np.log(_PRIOR / (1 - _PRIOR))
-    solution = np.zeros(design.shape[1])
+    weights = np.zeros(design.shape[1])
     for _ in range(_NEWTON_STEPS):
-        posterior = 0.5 + 0.5 * np.tanh((design @ solution + prior_odds) / 2)
-        gradient = design.T @ (shares * (posterior - is_target)) + ridge * solution
+        posterior = 0.5 + 0.5 * np.tanh((design @ weights + prior_odds) / 2)
+        gradient = design.T @ (shares * (posterior - is_target)) + ridge * weights
         curvature = (design.T * (shares * posterior * (1 - posterior))) @ design
         step = np.linalg.solve(curvature + np.diag(ridge + 1e-12), gradient)
-        solution -= step / max(1.0, np.abs(step).max())
+        weights -= step / max(1.0, np.abs(step).max())
         if np.abs(step).max() < 1e-9:
             break
-    weights = solution[:-1] / spread
-    return dict(zip(names, weights.tolist(), strict=True)), float(solution[-1] - weights @ centre)
+    return weights
 
 
 def _shares(is_target: Mask) -> Floats:
     n_targets = np.count_nonzero(is_target)
     return np.where(is_target, _PRIOR / n_targets, (1 - _PRIOR) / (len(is_target) - n_targets))
-
-
-def _weigh(weights: Mapping[str, float], offset: float, measures: Measures) -> Floats:
-    return np.asarray(offset + sum(weight * measures[name] for name, weight in weights.items()))

@@ -8,6 +8,7 @@ from typing import Self
 import numpy as np
 
 from sv_gmm.arrays import Floats
+from sv_gmm.errors import SettingsError
 
 RATES = np.array([0.9, 0.5, 0.2, 0.1, 0.05, 0.02, 0.01, 5e-3, 2e-3, 1e-3, 1e-4, 1e-6, 1e-15])
 _SUPPORT = 30
@@ -15,11 +16,15 @@ _SUPPORT = 30
 _FEWEST_ABOVE_SHARE = 0.002
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True)
 class Thresholds:
     """The threshold at each of `RATES`, rising. Between them it is linear in the log rate."""
 
-    values: Floats
+    values: tuple[float, ...]
+
+    def __post_init__(self) -> None:
+        if len(self.values) != len(RATES) or sorted(self.values) != list(self.values):
+            raise SettingsError(f"expected {len(RATES)} rising thresholds")
 
     @classmethod
     def of(cls, impostors: Floats) -> Self:
@@ -36,12 +41,12 @@ class Thresholds:
             deviates = np.array([NormalDist().inv_cdf(1 - rate) for rate in RATES])
             doubt = 1 + 2 / np.sqrt(len(impostors))
             values = np.maximum(values, impostors.mean() + doubt * deviates * impostors.std())
-        return cls(np.maximum.accumulate(values))
+        return cls(tuple(np.maximum.accumulate(values).tolist()))
 
     @classmethod
     def safest(cls, candidates: Sequence[Self]) -> Self:
         """At each rate, the highest."""
-        return cls(np.max([each.values for each in candidates], axis=0))
+        return cls(tuple(np.max([each.values for each in candidates], axis=0).tolist()))
 
     def at(self, rate: float) -> float:
         return float(np.interp(-np.log(rate), -np.log(RATES), self.values))
