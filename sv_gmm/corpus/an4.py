@@ -17,6 +17,21 @@ def read_utterances(root: PathLike) -> list[Utterance]:
 
 def read_protocol(root: PathLike) -> Protocol:
     """Trials with one model for each speaker, all of whose speech is from one sitting."""
-    speakers = dict(sorted(group_by(read_utterances(root), lambda each: each.speaker).items()))
+    return _protocol(read_utterances(root))
+
+
+def read_split(root: PathLike) -> tuple[list[Utterance], Protocol]:
+    """Every second speaker by name to train on, and the trials of the others.
+
+    The corpus's own test part has too few speakers to measure an error rate.
+    """
+    utterances = read_utterances(root)
+    trained = set(sorted({each.speaker for each in utterances})[::2])
+    protocol = _protocol([each for each in utterances if each.speaker not in trained])
+    return [each for each in utterances if each.speaker in trained], protocol
+
+
+def _protocol(utterances: list[Utterance]) -> Protocol:
+    speakers = dict(sorted(group_by(utterances, lambda each: each.speaker).items()))
     sexes = {speaker: speaker[0] for speaker in speakers}
     return session_protocol(speakers, sexes, max_tests=4, across_sessions=False)

@@ -64,7 +64,8 @@ def read_trials(path: PathLike) -> Trials:
     trials = Trials(models.values, tests.values, models.index, tests.index, is_target, conditions)
     if is_target is not None:
         codes = trials.pair_codes()
-        both = np.intersect1d(codes[is_target], codes[~is_target])
+        keys = np.sort(2 * codes + is_target)  # A trial's two labels become neighbours.
+        both = keys[:-1][keys[:-1] ^ keys[1:] == 1] // 2
         if both.size:
             row = int(np.flatnonzero(codes == both[0])[-1])
             raise table.error(row, f"the trial {trials.pair(row)} is both target and nontarget")

@@ -1,7 +1,7 @@
 """Making trials from labelled utterances."""
 
 import random
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -18,6 +18,8 @@ K = TypeVar("K", bound=Hashable)
 ENROLMENT_SECONDS = 15.0
 LONGEST_ENROLMENT_CLIP = 16.0
 SHORTEST_TEST, LONGEST_TEST = 2.0, 8.0
+MAX_TESTED_SPEAKERS = 500
+"""Trials grow with the square of this."""
 
 
 def choose_from_session(
@@ -73,26 +75,47 @@ def session_protocol(
 
 
 def split_speakers(
-    utterances: Sequence[Utterance], *, held_out: float = 1 / 3, max_tests: int = 20, seed: int = 0
+    utterances: Sequence[Utterance],
+    *,
+    held_out: float = 1 / 3,
+    min_training: int = 2,
+    max_tests: int = 20,
+    seed: int = 0,
 ) -> tuple[list[Utterance], Protocol]:
-    """Training utterances, and a protocol on the fraction `held_out` of the speakers.
-
-    Each held-out speaker enrols on about 15 s and is tested on up to `max_tests` recordings,
-    from other sessions (subfolders) if there are any. Every model meets every test.
-    """
-    if not 0 < held_out < 1 or max_tests < 1:
-        raise SettingsError(
-            f"held_out must lie between 0 and 1 and max_tests be at least 1, "
-            f"not {held_out} and {max_tests}"
-        )
-    speakers = group_by(sorted(utterances, key=lambda each: each.id), lambda each: each.speaker)
-    testable = [name for name, own in speakers.items() if len(own) > 1]
-    count = min(max(2, round(held_out * len(speakers))), len(testable), len(speakers) - 2)
+    """Training utterances, and a `speaker_protocol` on the share `held_out` of the speakers."""
+    if not 0 < held_out < 1:
+        raise SettingsError(f"held_out must lie between 0 and 1, not {held_out}")
+    sizes = Counter(each.speaker for each in utterances)
+    testable = sum(size > 1 for size in sizes.values())
+    count = min(max(2, round(held_out * len(sizes))), testable, len(sizes) - min_training)
     if count < 2:
         raise DataError(
-            "a split needs at least 4 speakers, 2 of them with two or more recordings; "
-            f"found {len(speakers)} and {len(testable)}"
+            f"a split needs at least {min_training + 2} speakers, 2 of them with two or more "
+            f"recordings; found {len(sizes)} and {testable}"
         )
+    count = min(count, MAX_TESTED_SPEAKERS)
+    protocol = speaker_protocol(utterances, max_speakers=count, max_tests=max_tests, seed=seed)
+    return [each for each in utterances if each.speaker not in protocol.enrolments], protocol
+
+
+def speaker_protocol(
+    utterances: Sequence[Utterance],
+    *,
+    max_speakers: int = MAX_TESTED_SPEAKERS,
+    max_tests: int = 20,
+    seed: int = 0,
+) -> Protocol:
+    """Trials among the speakers who have two or more recordings. Every model meets every test.
+
+    Each speaker enrols on about 15 s and is tested on up to `max_tests` recordings, from other
+    sessions (subfolders) if there are any.
+    """
+    if max_tests < 1:
+        raise SettingsError(f"max_tests must be at least 1, not {max_tests}")
+    speakers = group_by(sorted(utterances, key=lambda each: each.id), lambda each: each.speaker)
+    testable = [name for name, own in speakers.items() if len(own) > 1]
+    if (count := min(len(testable), max_speakers)) < 2:
+        raise DataError(f"trials need 2 speakers with two or more recordings; found {count}")
     rng = random.Random(seed)
     models = sorted(rng.sample(testable, count))
     chosen = {name: _split_speaker(speakers[name], max_tests, rng) for name in models}
@@ -100,12 +123,11 @@ def split_speakers(
     owners = np.repeat(np.arange(count), [len(own) for _, own in chosen.values()])
     model_index, test_index = np.indices((count, len(tests)), dtype=np.int32).reshape(2, -1)
     is_target = owners[test_index] == model_index
-    protocol = Protocol(
+    return Protocol(
         {name: [each.audio for each in enrolment] for name, (enrolment, _) in chosen.items()},
         {test.id: test.audio for test in tests},
         Trials(models, [test.id for test in tests], model_index, test_index, is_target),
     )
-    return [each for each in utterances if each.speaker not in chosen], protocol
 
 
 def group_by(

@@ -19,17 +19,20 @@ from typing import Final, TypeAlias
 
 import numpy as np
 
-from sv_gmm.arrays import Floats
+from sv_gmm.arrays import Floats, Integers
 from sv_gmm.corpus.fields import AUDIO_ENDING, LABELS, Field, names_audio, plain_number, tidy
 from sv_gmm.corpus.types import Column
 from sv_gmm.errors import ListError
 from sv_gmm.files import PathLike, atomic_write
 
 Layout: TypeAlias = tuple[Field, ...]
+_Block: TypeAlias = tuple[Integers, list[list[str]]]
+"""Some rows' line numbers, and their cells by column."""
 
 _DELIMITERS = ("\t", ";", ",", None)  # None is any run of white space, as in str.split.
 _BLANK = ' \t\n,;"'
 _WORD = re.compile(r'[^\s,;"]+')
+_MAYBE_NO_ROW = re.compile(r"\n[\s,;#]")
 _SAMPLE_LINES = 100
 _BLOCK_LINES = 4096
 _MAX_LINE = 65_536
@@ -41,7 +44,7 @@ class Table:
     """The columns of a file by field name, and the line that each row came from."""
 
     path: PathLike
-    lines: Sequence[int]
+    lines: Integers
     text: Mapping[str, Column]
     numbers: Mapping[str, Floats]
 
@@ -54,10 +57,10 @@ def read_table(path: PathLike, layouts: Sequence[Layout]) -> Table:
     """Read a UTF-8 table that has one of `layouts`, of which the last is a last resort."""
     try:
         with Path(path).open(encoding="utf-8-sig") as file:
-            lines = _content(file, path)
-            sample = list(islice(lines, _SAMPLE_LINES))
+            sample = list(islice(_content(file, path, first=1), _SAMPLE_LINES))
             dialect, start = _recognise(path, sample, layouts)
-            return _read_rows(path, chain(sample[start:], lines), dialect)
+            rest = _blocks(file, path, dialect, first=sample[-1][0] + 1)
+            return _read_rows(path, chain([_rows(path, sample[start:], dialect)], rest), dialect)
     except OSError as error:
         raise ListError(f"{path}: cannot be read: {error.strerror or error}") from error
     except UnicodeDecodeError as error:
@@ -125,9 +128,9 @@ class _Dialect:
         return [*before, *(cut.groups() if cut else middle.split(None, 1)), *after]
 
 
-def _content(file: io.TextIOBase, path: PathLike) -> Iterator[tuple[int, str]]:
+def _content(file: io.TextIOBase, path: PathLike, *, first: int) -> Iterator[tuple[int, str]]:
     """Numbered lines, without empty rows and comments."""
-    for number, line in enumerate(iter(lambda: file.readline(_MAX_LINE), ""), start=1):
+    for number, line in enumerate(iter(lambda: file.readline(_MAX_LINE), ""), start=first):
         if len(line) == _MAX_LINE or "\0" in line:
             cause = "is not UTF-8 text" if "\0" in line else f"is over {_MAX_LINE} characters long"
             raise ListError(f"{path}, line {number}: {cause}")
@@ -221,29 +224,52 @@ def _unexpected(path: PathLike, number: int, line: str, layout: Layout) -> ListE
     return ListError(f"{path}, line {number}: expected {expected!r}, found {line.strip()[:120]!r}")
 
 
-def _read_rows(path: PathLike, lines: Iterator[tuple[int, str]], dialect: _Dialect) -> Table:
-    fields, delimiter, width = dialect.fields, dialect.delimiter, len(dialect.fields)
-    if len({kind.name for kind in fields}) < width:
+def _rows(path: PathLike, lines: Iterable[tuple[int, str]], dialect: _Dialect) -> _Block:
+    numbers, flat, width = [], [], len(dialect.fields)
+    for number, line in lines:
+        cells = line.split(dialect.delimiter)
+        if len(cells) != width or '"' in line:
+            cells = dialect.cells(line)
+            if len(cells) != width:
+                raise _unexpected(path, number, line, dialect.fields)
+        flat += cells
+        numbers.append(number)
+    return np.array(numbers, int), [flat[place::width] for place in range(width)]
+
+
+def _blocks(
+    file: io.TextIOBase, path: PathLike, dialect: _Dialect, *, first: int
+) -> Iterator[_Block]:
+    """The rest of a file. Lines that need no individual care are split many at a time."""
+    stride, gap = len(dialect.fields) + 1, dialect.delimiter or " "
+    while text := file.read(_MAX_LINE // 2) + file.readline(_MAX_LINE):
+        count = text.count("\n")
+        flat = text.replace("\n", f"{gap}\0{gap}").split(dialect.delimiter)
+        aligned = flat[stride - 1 :: stride] == ["\0"] * count
+        plain = len(text) < _MAX_LINE and '"' not in text and "\0" not in text
+        if aligned and plain and text.endswith("\n") and not _MAYBE_NO_ROW.search(f"\n{text}"):
+            columns = [flat[place : count * stride : stride] for place in range(stride - 1)]
+            yield np.arange(first, first + count), columns
+        else:
+            yield _rows(path, _content(io.StringIO(text), path, first=first), dialect)
+        first += count
+
+
+def _read_rows(path: PathLike, blocks: Iterable[_Block], dialect: _Dialect) -> Table:
+    fields = dialect.fields
+    if len({kind.name for kind in fields}) < len(fields):
         raise ListError(f"{path}: two columns of the header have the same name")
-    numbers = array("q")
+    numbers = []
     builders = [_Numbers() if kind.is_number else _Texts() for kind in fields]
-    while block := list(islice(lines, _BLOCK_LINES)):
-        flat: list[str] = []
-        for number, line in block:
-            cells = line.split(delimiter)
-            if len(cells) != width or '"' in line:
-                cells = dialect.cells(line)
-                if len(cells) != width:
-                    raise _unexpected(path, number, line, fields)
-            flat += cells
-            numbers.append(number)
-        for place, builder in enumerate(builders):
-            builder.extend(flat[place::width])
+    for lines, columns in blocks:
+        numbers.append(lines)
+        for builder, cells in zip(builders, columns, strict=True):
+            builder.extend(cells)
 
     named = list(zip(fields, builders, strict=True))
     table = Table(
         path,
-        numbers,
+        np.concatenate(numbers),
         {kind.name: built.column() for kind, built in named if isinstance(built, _Texts)},
         {kind.name: built.column() for kind, built in named if isinstance(built, _Numbers)},
     )

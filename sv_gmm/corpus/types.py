@@ -1,7 +1,7 @@
 """What every corpus and list is read as. None of these types loads audio."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Self
 
 import numpy as np
@@ -81,6 +81,19 @@ class Trials:
         """The model and test ids of every trial, in order."""
         models, tests = Column(self.models, self.model_index), Column(self.tests, self.test_index)
         return zip(models, tests, strict=True)
+
+    def subset(self, kept: Mask) -> Self:
+        """The trials that `kept` marks. All ids stay, so indices keep their meaning."""
+        return replace(
+            self,
+            model_index=self.model_index[kept],
+            test_index=self.test_index[kept],
+            is_target=None if self.is_target is None else self.is_target[kept],
+            conditions={
+                name: Column(each.values, each.index[kept])
+                for name, each in self.conditions.items()
+            },
+        )
 
     def pair_codes(self) -> Integers:
         """One integer for each trial, equal where both model and test are."""

@@ -9,10 +9,11 @@ from typing import Any
 import numpy as np
 
 from sv_gmm.arrays import Floats
-from sv_gmm.corpus.types import Trials
-from sv_gmm.errors import DataError, SettingsError
+from sv_gmm.corpus.types import Column, Trials
+from sv_gmm.errors import DataError, ListError, SettingsError
 from sv_gmm.evaluation.bootstrap import Interval, TooFewSpeakersError, bootstrap
 from sv_gmm.evaluation.metrics import DEFAULT_COST, Cost, Metrics, error_rates, evaluate
+from sv_gmm.files import PathLike
 
 MAX_CONDITION_VALUES = 1000
 _log = logging.getLogger(__name__)
@@ -116,6 +117,18 @@ def by_condition(
     trials: Trials, scores: Floats, column: str, *, cost: Cost = DEFAULT_COST
 ) -> dict[str, Metrics | None]:
     """The figures for each value of a condition column; None where one kind of trial is absent."""
+    condition = condition_column(trials, column)
+    figures: dict[str, Metrics | None] = {}
+    for code, value in enumerate(condition.values):
+        rows = condition.index == code
+        labels = trials.labels()[rows]
+        has_both = labels.any() and not labels.all()
+        figures[value] = evaluate(scores[rows], labels, cost=cost) if has_both else None
+    return dict(sorted(figures.items()))
+
+
+def condition_column(trials: Trials, column: str) -> Column:
+    """A column of the key, if it is fit for a breakdown."""
     if column not in trials.conditions:
         known = ", ".join(map(repr, trials.conditions)) or "none"
         raise SettingsError(f"the trials have no condition column {column!r}; they have {known}")
@@ -125,13 +138,15 @@ def by_condition(
             f"the column {column!r} has {len(condition.values)} values, "
             f"over the limit of {MAX_CONDITION_VALUES} for a breakdown"
         )
-    figures: dict[str, Metrics | None] = {}
-    for code, value in enumerate(condition.values):
-        rows = condition.index == code
-        labels = trials.labels()[rows]
-        has_both = labels.any() and not labels.all()
-        figures[value] = evaluate(scores[rows], labels, cost=cost) if has_both else None
-    return dict(sorted(figures.items()))
+    return condition
+
+
+def check_key(trials: Trials, path: PathLike) -> None:
+    """Refuse trials, read from `path`, on which no error rate can be measured."""
+    if trials.is_target is None:
+        raise ListError(f"{path}: has no 'label' column that says target or nontarget")
+    if trials.is_target.all() or not trials.is_target.any():
+        raise ListError(f"{path}: error rates need both target and nontarget trials")
 
 
 def _operating_point(trials: Trials, scores: Floats, threshold: float) -> OperatingPoint:

@@ -4,7 +4,7 @@ A draw takes the speakers with replacement. A trial within one speaker then coun
 that speaker was drawn, and a trial between two counts the product of their two counts.
 """
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -22,6 +22,8 @@ from sv_gmm.progress import track
 FIGURES = ("eer", "min_dcf", "act_dcf", "cllr", "min_cllr")
 MIN_SPEAKERS = 5
 MIN_RESAMPLES, MAX_RESAMPLES = 100, 100_000
+_WEIGHTS_PER_PASS = 1 << 22
+_MAX_DRAWS_PER_PASS = 16
 
 
 class TooFewSpeakersError(DataError):
@@ -75,15 +77,26 @@ def bootstrap(
     first, second = np.divmod(codes, size)
     tallies = [_Tally(*checked(scores, is_target), pair, cost) for scores in systems.values()]
 
-    def draw(number: int) -> list[list[float]]:
-        rng = np.random.default_rng([seed, number])
-        while True:
-            counts = np.bincount(rng.integers(size, size=size), minlength=size).astype(np.float64)
-            weights = counts[first] * np.where(first == second, 1.0, counts[second])
-            if tallies[0].has_both_kinds(weights):
-                return [tally.figures(weights) for tally in tallies]
+    def weigh(rngs: Sequence[np.random.Generator]) -> Floats:
+        """How often each pair counts in one draw from each generator, shape (pairs, draws)."""
+        drawn = [np.bincount(rng.integers(size, size=size), minlength=size) for rng in rngs]
+        counts = np.column_stack(drawn).astype(np.float32)
+        weights = counts.take(second, axis=0)
+        weights[first == second] = 1
+        weights *= counts.take(first, axis=0)
+        return weights
 
-    draws = np.array(list(track(thread_map(draw, range(resamples)), "Resampling", resamples)))
+    def draw(numbers: range) -> Floats:
+        rngs = [np.random.default_rng([seed, number]) for number in numbers]
+        weights = weigh(rngs)
+        while (again := np.flatnonzero(~tallies[0].has_both_kinds(weights))).size:
+            weights[:, again] = weigh([rngs[place] for place in again])
+        return np.stack([tally.figures(weights) for tally in tallies], axis=1)
+
+    # Reading the trials costs more than the sums, so each pass over them serves several draws.
+    step = min(max(_WEIGHTS_PER_PASS // len(codes), 1), _MAX_DRAWS_PER_PASS)
+    passes = [range(resamples)[start : start + step] for start in range(0, resamples, step)]
+    draws = np.concatenate(list(track(thread_map(draw, passes), "Resampling", len(passes))))
     return Bootstrap({name: draws[:, place] for place, name in enumerate(systems)})
 
 
@@ -98,24 +111,33 @@ class _Tally:
         loss = log_loss(np.where(is_target, scores, -scores))
         shape = (2 * len(marks) + 1, int(pair.max()) + 1)
         self._cost = cost
-        self._counts, self._sums = [], []
+        self._counts, sums = [], []
         for kind in (is_target, ~is_target):
-            ones = np.ones(np.count_nonzero(kind))
+            ones = np.ones(np.count_nonzero(kind), np.float32)
             self._counts.append(csc_array((ones, (bins[kind], pair[kind])), shape=shape))
             terms = (ones, wrong[kind], loss[kind])
-            self._sums.append(np.array([np.bincount(pair[kind], each, shape[1]) for each in terms]))
+            sums += [np.bincount(pair[kind], each, shape[1]) for each in terms]
+        self._sums = np.array(sums)
+        self._kinds = self._sums[::3].astype(np.float32)
 
-    def has_both_kinds(self, weights: Floats) -> bool:
-        return all(sums[0] @ weights > 0 for sums in self._sums)
+    def has_both_kinds(self, weights: Floats) -> Mask:
+        return np.asarray((self._kinds @ weights > 0).all(axis=0))
 
-    def figures(self, weights: Floats) -> list[float]:
-        targets, nontargets = (counts @ weights for counts in self._counts)
+    def figures(self, weights: Floats) -> Floats:
+        """Shape (draws, len(FIGURES)), for `weights` of shape (pairs, draws)."""
+        targets, nontargets = (
+            np.array((each @ weights).T, float, order="C") for each in self._counts
+        )
+        totals = (self._sums @ weights).reshape(2, 3, -1)
+        (miss, false_accept), losses = (totals[:, 1:] / totals[:, :1]).swapaxes(0, 1)
+        eer, min_dcf, min_cllr = np.transpose(list(map(self._ranked, targets, nontargets)))
+        act_dcf = self._cost.dcf(miss, false_accept)
+        return np.column_stack([eer, min_dcf, act_dcf, losses.mean(axis=0), min_cllr])
+
+    def _ranked(self, targets: Floats, nontargets: Floats) -> tuple[float, float, float]:
         held = np.flatnonzero(targets + nontargets)
         hull = Roc(held.astype(np.float64), targets[held], nontargets[held]).hull
-        totals = np.array([sums @ weights for sums in self._sums])
-        (miss, false_accept), losses = (totals[:, 1:] / totals[:, :1]).T
-        act_dcf = float(self._cost.dcf(miss, false_accept))
-        return [hull.eer(), hull.min_dcf(self._cost)[0], act_dcf, losses.mean(), hull.min_cllr()]
+        return hull.eer(), hull.min_dcf(self._cost)[0], hull.min_cllr()
 
 
 def _intervals(draws: Floats) -> dict[str, Interval]:

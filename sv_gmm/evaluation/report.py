@@ -44,16 +44,19 @@ def write_report(
         summary=list(tables.summary_tables(assessment)),
         images=images,
         systems=systems,
-        settings=list(_flatten(settings or {})),
+        settings=list(flatten(settings or {})),
         version=__version__,
     )
     with atomic_write(path) as file:
         file.write(page.encode(errors="replace"))
 
 
-def _flatten(settings: Mapping[str, object], prefix: str = "") -> Iterator[tuple[str, str]]:
+def flatten(settings: Mapping[str, object], prefix: str = "") -> Iterator[tuple[str, str]]:
+    """Dotted names and values as text, without the settings that are None."""
     for name, value in settings.items():
+        if isinstance(value, list | tuple) and value and isinstance(value[0], Mapping):
+            value = {str(place): each for place, each in enumerate(value)}
         if isinstance(value, Mapping):
-            yield from _flatten(value, f"{prefix}{name}.")
-        else:
-            yield f"{prefix}{name}", str(value)
+            yield from flatten(value, f"{prefix}{name}.")
+        elif value is not None:
+            yield f"{prefix}{name}", str(list(value) if isinstance(value, tuple) else value)

@@ -10,7 +10,7 @@ from sv_gmm.arrays import Floats
 from sv_gmm.corpus.types import Trials
 from sv_gmm.evaluation.assessment import Assessment
 from sv_gmm.evaluation.bootstrap import Interval
-from sv_gmm.evaluation.metrics import Metrics, error_rates, threshold_at_far
+from sv_gmm.evaluation.metrics import ErrorRates, Metrics, error_rates, threshold_at_far
 from sv_gmm.evaluation.speakers import worst_speakers
 
 HEADINGS = {
@@ -62,7 +62,7 @@ def summary_tables(assessment: Assessment) -> Iterator[TextTable]:
     results = assessment.results
     baseline, first = next(iter(results.items()))
     title = "Error rates and costs" + (", with 95% intervals" if first.intervals else "")
-    rows = [[name, *_cells(each.metrics, each.intervals)] for name, each in results.items()]
+    rows = [[name, *figure_cells(each.metrics, each.intervals)] for name, each in results.items()]
     yield TextTable(title, ["System", *HEADINGS.values()], rows)
 
     rows = [
@@ -98,6 +98,8 @@ def threshold_table(assessment: Assessment, system: str) -> TextTable:
     rows = []
     for name, threshold in thresholds.items():
         rates = error_rates(result.scores, is_target, threshold)
+        if name == "In use" and result.in_use:  # Telephone-band trials may have met another.
+            rates = ErrorRates(result.in_use.miss, result.in_use.false_accept)
         cost = f"{assessment.cost.dcf(*rates):.3f}"
         rows.append([name, f"{threshold:.6g}", f"{rates.miss:.2%}", f"{rates[1]:.3%}", cost])
     header = ["Aim", "Threshold", "Misses", "False accepts", "DCF"]
@@ -138,7 +140,8 @@ def _span(figure: str, interval: Interval, sign: str = "") -> str:
     return "\n" + " to ".join(_number(figure, bound, sign).rstrip("%") for bound in interval)
 
 
-def _cells(metrics: Metrics, intervals: Mapping[str, Interval]) -> list[str]:
+def figure_cells(metrics: Metrics, intervals: Mapping[str, Interval]) -> list[str]:
+    """A cell for each of `HEADINGS`."""
     return [
         _number(name, getattr(metrics, name)) + (_span(name, intervals[name]) if intervals else "")
         for name in HEADINGS
@@ -157,4 +160,4 @@ def _differences(own: Metrics, base: Metrics, intervals: Mapping[str, Interval])
 def _condition_cells(metrics: Metrics | None) -> list[str]:
     if metrics is None:
         return ["-"] * (2 + len(HEADINGS))
-    return [f"{metrics.targets:,}", f"{metrics.nontargets:,}", *_cells(metrics, {})]
+    return [f"{metrics.targets:,}", f"{metrics.nontargets:,}", *figure_cells(metrics, {})]

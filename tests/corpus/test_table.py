@@ -123,3 +123,20 @@ def test_any_text_gives_rows_or_a_list_error(save, text):
         assert 0 < len(read_trials(save(text))) <= len(text.splitlines())
     with suppress(ListError):
         assert 0 < len(read_utterances(save(text))) <= len(text.splitlines())
+
+
+@pytest.mark.parametrize("gap", [" ", "\t", ",", ";"])
+@pytest.mark.parametrize("odd", ["", "\n", ",,\n", "# a note\n", '"m 1"{0}t{0}target\n'])
+def test_a_long_list_reads_as_its_lines_do(tmp_path, gap, odd):
+    pairs = [(f"m{row % 7}", f"t{row}") for row in range(6000)]
+    lines = [f"{model}{gap}{test}{gap}target\n" for model, test in pairs]
+    lines.insert(3000, odd.format(gap))
+    (path := tmp_path / "long").write_text("".join(lines).rstrip())
+    expected = pairs[:3000] + [("m 1", "t")] * ('"' in odd) + pairs[3000:]
+    assert list(read_trials(path).pairs()) == expected
+
+    # A cell on the wrong line leaves the number of cells as it was.
+    lines[5000:5002] = [f"m{gap}target\n", f"m{gap}t{gap}u{gap}target\n"]
+    path.write_text("".join(lines))
+    with pytest.raises(ListError, match=f"line {5000 + bool(odd)}:"):
+        read_trials(path)
