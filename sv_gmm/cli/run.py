@@ -1,0 +1,52 @@
+"""`sv-gmm run`."""
+
+import json
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from sv_gmm.cli import options
+
+
+def run(
+    experiment: Annotated[
+        Path,
+        typer.Argument(
+            metavar="EXPERIMENT", help="A TOML file, or a folder with a subfolder for each speaker."
+        ),
+    ],
+    changes: Annotated[
+        list[str] | None,
+        typer.Option("--set", metavar="KEY=VALUE", help="Override a setting. Can be repeated."),
+    ] = None,
+    output: Annotated[
+        Path | None,
+        typer.Option(
+            "--output", "-o", metavar="DIR", help="Write here.", show_default="NAME-results"
+        ),
+    ] = None,
+    as_json: options.Json = False,
+    skip_bad: options.SkipBad = False,
+    threads: options.Threads = None,
+    scheduler: options.Scheduler = None,
+) -> None:
+    """Train, score, evaluate and report. A later run reuses whatever is finished.
+
+    \b
+    Examples:
+      sv-gmm run corpus/ --set preset=classic
+      sv-gmm run corpus/ --set model=bundled
+      sv-gmm run experiment.toml --set 'sweep.background.n_components=[64, 256]'
+    """
+    from sv_gmm.experiment.plan import parse_change
+    from sv_gmm.experiment.runner import run_experiment
+
+    overrides = dict(map(parse_change, changes or ())) | ({"output": output} if output else {})
+    with options.workers(threads, scheduler):
+        results = run_experiment(experiment, overrides, on_bad=options.on_bad(skip_bad))
+    if as_json:
+        print(json.dumps(results.as_json(), indent=2))
+    else:
+        reports = dict.fromkeys(f"Report: {row.report}" for row in results.rows)
+        print(results, *reports, sep="\n")
