@@ -52,7 +52,7 @@ def thread_map(function: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
     if len(head) < 2 or count == 1:
         yield from map(function, chain(head, remaining))
         return
-    with _single_threaded_blas():
+    with single_threaded_blas():
         pool = ThreadPoolExecutor(count, initializer=_thread_count.set, initargs=(1,))
         try:
             futures = (pool.submit(function, item) for item in chain(head, remaining))
@@ -81,8 +81,8 @@ _blas_users = 0
 
 
 @contextmanager
-def _single_threaded_blas() -> Iterator[None]:
-    # The limit is process-wide: the first map to start sets it and the last to end restores it.
+def single_threaded_blas() -> Iterator[None]:
+    """The limit is process-wide: the first block to start sets it and the last restores it."""
     global _blas_users
     with _blas_lock:
         if not _blas_users:

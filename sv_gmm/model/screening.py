@@ -1,8 +1,9 @@
 """Finding the unusable recordings of a corpus before any long work starts."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import partial
+from itertools import chain
 from os import PathLike as OsPathLike
 from typing import TypeAlias
 
@@ -66,15 +67,14 @@ def _lengths(batch: Sequence[Excerpt]) -> list[float | AudioError]:
     return results
 
 
-def find_failures(
-    utterances: Sequence[Utterance], extractor: Extractor
-) -> dict[Excerpt, AudioError]:
+def find_failures(recordings: Iterable[Excerpt], extractor: Extractor) -> dict[Excerpt, AudioError]:
     """Why each unusable recording is so, found by analysing all of them."""
-    batches = list(batched((each.audio for each in utterances), _BATCH))
+    batches = list(batched(recordings, _BATCH))
     results = track(distribute(partial(_failures, extractor), batches), "Checking", len(batches))
-    return {audio: error for failed in results for audio, error in failed.items()}
+    pairs = zip(chain.from_iterable(batches), chain.from_iterable(results), strict=True)
+    return {audio: error for audio, error in pairs if error}
 
 
-def _failures(extractor: Extractor, batch: Sequence[Excerpt]) -> dict[Excerpt, AudioError]:
-    results = ((audio, try_analyse(audio, [extractor])) for audio in batch)
-    return {audio: result for audio, result in results if isinstance(result, AudioError)}
+def _failures(extractor: Extractor, batch: Sequence[Excerpt]) -> list[AudioError | None]:
+    results = (try_analyse(audio, [extractor]) for audio in batch)
+    return [result if isinstance(result, AudioError) else None for result in results]
