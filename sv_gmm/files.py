@@ -12,10 +12,11 @@ PathLike: TypeAlias = str | os.PathLike[str]
 
 
 @contextmanager
-def atomic_write(path: PathLike, *, private: bool = False) -> Iterator[BinaryIO]:
+def atomic_write(path: PathLike, *, private: bool = False, sync: bool = True) -> Iterator[BinaryIO]:
     """Yield a binary file that replaces `path` only if the block finishes.
 
-    Missing folders are made. A `private` file is readable by its owner alone.
+    Missing folders are made. A `private` file is readable by its owner alone. Without `sync`, which
+    is slow for many small files, a power cut can leave the file incomplete.
     """
     try:
         if Path(path).is_char_device() or Path(path).is_fifo():
@@ -31,7 +32,8 @@ def atomic_write(path: PathLike, *, private: bool = False) -> Iterator[BinaryIO]
             with open(draft, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
                 yield file
                 file.flush()
-                os.fsync(file.fileno())
+                if sync:
+                    os.fsync(file.fileno())
             draft.replace(target)
         finally:
             draft.unlink(missing_ok=True)
