@@ -61,9 +61,9 @@ def equal_parts(audio: Excerpt, seconds: float, count: int) -> list[Excerpt]:
     return [replace(audio, start=start, end=end) for start, end in spans]
 
 
-def content_key(*parts: Any) -> str:
+def content_key(*parts: Any, release: str = __version__) -> str:
     """A name for a result made from `parts`: settings, arrays, other keys and excerpts of audio."""
-    text = json.dumps([__version__, *parts], default=_plain, sort_keys=True)
+    text = json.dumps([release, *parts], default=_plain, sort_keys=True)
     return hashlib.sha256(text.encode()).hexdigest()[:32]
 
 
