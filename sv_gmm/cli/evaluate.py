@@ -12,9 +12,9 @@ import typer
 from sv_gmm.cli.outputs import check_folder, check_output
 from sv_gmm.corpus.lists import read_trials
 from sv_gmm.corpus.scores import read_scores
-from sv_gmm.errors import ListError, SettingsError
+from sv_gmm.errors import SettingsError
 from sv_gmm.evaluation import tables
-from sv_gmm.evaluation.assessment import Assessment, assess
+from sv_gmm.evaluation.assessment import Assessment, assess, check_key
 from sv_gmm.evaluation.metrics import COST_PRESETS, DEFAULT_COST, Cost
 
 _COSTS, _DETAIL, _OUTPUT = "Costs", "Detail", "Output"
@@ -112,10 +112,7 @@ def evaluate(
     if plots:
         check_folder(plots, plots)
     key = read_trials(trials)
-    if key.is_target is None:
-        raise ListError(f"{trials}: has no 'label' column that says target or nontarget")
-    if key.is_target.all() or not key.is_target.any():
-        raise ListError(f"{trials}: error rates need both target and nontarget trials")
+    check_key(key, trials)
     systems = {name: read_scores(path, key) for name, path in _named(scores).items()}
     if intervals is None:
         intervals = report is not None or len(systems) > 1

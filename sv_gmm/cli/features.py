@@ -24,6 +24,7 @@ from sv_gmm.model.config import Config
 from sv_gmm.model.model import Model
 from sv_gmm.parallel import distribute, thread_count
 from sv_gmm.progress import track
+from sv_gmm.settings import read_table
 
 _MAX_BATCH = 32
 
@@ -102,7 +103,10 @@ def _jobs(arguments: Sequence[str], output: Path) -> list[tuple[Audio, Path]]:
 def _extractor(model: Path | None, config: Path | None) -> Extractor:
     if model is not None:
         return Model.load(model).extractors[0]
-    return Extractor.of(FrontEnd() if config is None else Config.of(config).subsystems[0].front_end)
+    if config is None:
+        return Extractor.of(FrontEnd())
+    preset = read_table(config).get("preset", "classic")  # It has the default front end.
+    return Extractor.of(Config.of(config, preset=preset).subsystems[0].front_end)
 
 
 def _frames(analysis: Analysis) -> Floats:
@@ -121,6 +125,6 @@ def _write(
             failures.append(result)
         else:
             array = reduce(result)
-            with atomic_write(path, private=True) as file:
+            with atomic_write(path, private=True, sync=False) as file:
                 np.save(file, array)
     return failures

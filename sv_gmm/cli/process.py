@@ -1,18 +1,24 @@
 """How the process ends. Scripts act on 0 (accept) and 1 (reject), so no failure may give either."""
 
+import gc
 import logging
 import os
 import signal
 import sys
+import threading
 from collections.abc import Sequence
 from contextlib import suppress
+from functools import partial
 from io import TextIOWrapper
+from types import FrameType
 from typing import Any, NoReturn
 
 from sv_gmm.errors import BadRecordingsError, SvGmmError
 
 ERROR = 2
 _SIGNALLED = 128
+_GRACE_SECONDS = 1
+_OBJECTS_BETWEEN_COLLECTIONS = 100_000  # Importing makes many, and none is garbage.
 
 
 class _Stopped(BaseException):
@@ -28,6 +34,7 @@ def main() -> int:
     sys.unraisablehook = _stop_anyway
     if isinstance(sys.stdout, TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     try:
         status = run(sys.argv[1:])
     except _Stopped as stop:
@@ -37,6 +44,9 @@ def main() -> int:
             stream.flush()
         except OSError:  # Python would try again on its way out, and change the status.
             os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+    if status > _SIGNALLED:
+        os._exit(status)  # Python would wait for abandoned workers.
+    gc.freeze()  # Spares a last search for garbage among all the modules.
     return status
 
 
@@ -70,7 +80,7 @@ def _describe(error: Exception) -> str:
             return f"{error.filename}: {cause}" if error.filename else cause
         case _ if hasattr(error, "format_message"):  # Typer's usage errors have no public class.
             command = getattr(getattr(error, "ctx", None), "command_path", "sv-gmm")
-            return f"{error.format_message()} See `{command} --help`."
+            return f"{error.format_message().rstrip('.')}; see `{command} --help`"
     return f"unexpected {type(error).__name__}: {error} (SV_GMM_DEBUG=1 shows where)"
 
 
@@ -88,7 +98,16 @@ class _Warnings(logging.Handler):
 
 def _stop(number: int, _: object) -> NoReturn:
     signal.signal(number, signal.SIG_DFL)  # A second one does not wait for the cleaning up.
+    if hasattr(signal, "setitimer"):
+        signal.signal(signal.SIGALRM, partial(_abandon_workers, number))
+        signal.setitimer(signal.ITIMER_REAL, _GRACE_SECONDS, _GRACE_SECONDS)
     raise _Stopped(number)
+
+
+def _abandon_workers(number: int, _: int, frame: FrameType | None) -> None:
+    """Break off a wait for threads that are deep in long recordings, but no other cleaning up."""
+    if frame and frame.f_globals is vars(threading):
+        raise _Stopped(number)
 
 
 def _stopped(stop: _Stopped) -> int:

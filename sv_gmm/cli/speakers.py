@@ -15,7 +15,15 @@ from sv_gmm.errors import SpeakerError, StoreError
 from sv_gmm.speakers.records import Enrolment, Speaker, printable
 from sv_gmm.speakers.verifier import Verifier
 
-speakers = typer.Typer(help="List, remove, rename, export and import enrolled speakers.")
+speakers = typer.Typer(
+    help="""List, remove, rename, export and import enrolled speakers.
+
+    \b
+    Examples:
+      sv-gmm speakers list
+      sv-gmm speakers remove alice
+    """
+)
 
 
 def enroll(

@@ -4,16 +4,21 @@ It keeps a rollback journal rather than a write-ahead log: a log would hold on t
 and cannot be read from a read-only folder.
 """
 
+import os
 import sqlite3
+import stat
 import threading
 import time
+import weakref
 from collections.abc import Iterator
-from contextlib import closing, contextmanager, suppress
+from contextlib import closing, contextmanager, nullcontext, suppress
 from pathlib import Path
-from typing import Literal
+from typing import Literal, TypeAlias
 
 from sv_gmm.errors import StoreError
 from sv_gmm.files import PathLike
+
+Mode: TypeAlias = Literal["read", "write", "create"]
 
 MAX_WAIT_SECONDS = 120
 
@@ -55,20 +60,13 @@ class Database:
                 self._memory.close()
 
     @contextmanager
-    def transaction(
-        self, mode: Literal["read", "write", "create"]
-    ) -> Iterator[sqlite3.Connection | None]:
+    def transaction(self, mode: Mode) -> Iterator[sqlite3.Connection | None]:
         """Commit if the block finishes. Yields None if there is no file and none is to be made."""
         if self._is_closed:
             raise StoreError(f"{self.name}: has been closed")
         try:
-            with self._connect(self._path, create=mode == "create") as connection:
-                if connection is None:
-                    yield None
-                    return
-                with connection:
-                    _begin(connection, exclusive=mode != "read")
-                    yield connection
+            with self._on_disk(self._path, mode) if self._path else self._in_memory() as connection:
+                yield connection
         except OSError as error:
             raise StoreError(f"{self.name}: cannot be opened: {error.strerror}") from error
         except sqlite3.Error as error:
@@ -76,26 +74,35 @@ class Database:
             raise StoreError(f"{self.name}: {cause} ({error})") from error
 
     def make_private(self) -> None:
-        """Call before filling an empty file. It fails if a failed writer has just removed that."""
         if self._path:
             self._path.chmod(0o600)
 
     @contextmanager
-    def _connect(self, path: Path | None, *, create: bool) -> Iterator[sqlite3.Connection | None]:
-        if path is None:
-            with self._memory_lock:
-                self._memory = self._memory or _open("file::memory:")
-                yield self._memory
-        elif path.exists() and not path.is_file():
-            raise StoreError(f"{self.name}: is not a file")
-        elif create:
-            with _created(path.resolve()), closing(_open_file(path)) as connection:
+    def _in_memory(self) -> Iterator[sqlite3.Connection]:
+        with self._memory_lock:
+            if self._memory is None:
+                self._memory = _open("file::memory:")
+                weakref.finalize(self, self._memory.close)  # Closing a Verifier is optional.
+            with self._memory as connection:
+                _begin(connection, exclusive=False)
                 yield connection
-        elif path.exists():
-            with closing(_open_file(path)) as connection:
-                yield connection
-        else:
+
+    @contextmanager
+    def _on_disk(self, path: Path, mode: Mode) -> Iterator[sqlite3.Connection | None]:
+        if mode != "create" and not path.exists():
             yield None
+            return
+        with _created(path.resolve()) if mode == "create" else nullcontext():
+            status = path.stat()
+            if not stat.S_ISREG(status.st_mode):
+                raise StoreError(f"{self.name}: is not a file")
+            if status.st_size == 1:  # SQLite would take it for empty, and overwrite it.
+                raise StoreError(f"{self.name}: not an sv-gmm store")
+            with closing(_open_file(path)) as connection, connection:
+                _begin(connection, exclusive=mode != "read")
+                if mode != "read" and not os.path.samestat(status, path.stat()):
+                    raise StoreError(f"{self.name}: was replaced meanwhile; try again")
+                yield connection
 
 
 def is_database(path: Path) -> bool:

@@ -4,28 +4,28 @@ import os
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import compress
 from numbers import Real
 from typing import Any
 
 import numpy as np
 
-from sv_gmm.arrays import Floats, Integers, Mask
+from sv_gmm.arrays import Floats
 from sv_gmm.corpus.folders import find_audio
 from sv_gmm.errors import AudioError, SpeakerError
 from sv_gmm.frontend.analysis import Analysis
 from sv_gmm.frontend.audio import Audio
 from sv_gmm.model.batches import OnBad, settle, try_analyse
 from sv_gmm.model.decision import OperatingPoint
-from sv_gmm.model.model import Band, Model
+from sv_gmm.model.model import Model
 from sv_gmm.model.voiceprint import Voiceprint
 from sv_gmm.parallel import thread_map
 from sv_gmm.progress import track
 from sv_gmm.speakers.records import Recording
 
-_STRANGER_LLR = -5.0
-_STRANGER_SHARE = 0.5
-"""Without calibration: a score that this share of impostors beats."""
-_JUDGED_SECONDS = 30
+_LEAST_NORMALISED = -0.5  # In standard deviations of the cohort's scores.
+_LENIENT = OperatingPoint(far=0.9)
+_LEAST_JUDGED_SECONDS, _MOST_JUDGED_SECONDS = 1, 30
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,49 +50,41 @@ def read_takes(
     return takes
 
 
-def fresh(recordings: Iterable[Recording], known: Iterable[Recording]) -> list[bool]:
-    """For each recording, whether it repeats neither a known one nor an earlier one."""
-    seen, flags = list(known), []
-    for recording in recordings:
-        flags.append(not any(map(recording.repeats, seen)))
-        if flags[-1]:
-            seen.append(recording)
-    return flags
-
-
 def refuse_strangers(
     model: Model, name: str, takes: Sequence[Take], template: Floats | None
 ) -> None:
-    """Raise unless a chain of plausible matches leads from the speaker to every take.
+    """Raise if the worst take, with those that sound more like it, is clearly someone else.
 
     A new speaker, who has no `template`, is whoever speaks in the longest take.
     """
-    doubtful, reference = list(takes), repr(name)
-    if template is None:
-        longest = max(takes, key=lambda take: take.recording.speech_seconds)
-        doubtful.remove(longest)
+    judged = [take for take in takes if take.recording.speech_seconds >= _LEAST_JUDGED_SECONDS]
+    reference = repr(name)
+    if template is None and judged:
+        longest = max(judged, key=lambda take: take.recording.speech_seconds)
+        judged.remove(longest)
         template, reference = model.templates([longest.voiceprint])[0], longest.opening.name
-    matched = template[None]
-    while doubtful:
-        scores, bands = model.score(matched, [take.opening for take in doubtful])
-        plausible = [not each.all() for each in is_stranger(model, scores, bands).T]
-        if not any(plausible):
-            raise SpeakerError(
-                f"{', '.join(take.opening.name for take in doubtful)}: clearly not the same "
-                f"speaker as {reference}, so nothing was enrolled; force it if you are sure"
-            )
-        found = [take.voiceprint for take, ok in zip(doubtful, plausible, strict=True) if ok]
-        if doubtful := [take for take, ok in zip(doubtful, plausible, strict=True) if not ok]:
-            matched = model.templates(found)
+    if template is None or not judged:
+        return
+    tests = [take.opening for take in judged]
+    to_speaker = plausibility(model, template, tests)
+    worst = judged[int(to_speaker.argmin())]
+    suspects = plausibility(model, model.templates([worst.voiceprint])[0], tests) > to_speaker
+    if suspects.any() and to_speaker[suspects].mean() < 0:
+        raise SpeakerError(
+            f"{', '.join(test.name for test in compress(tests, suspects))}: clearly not the same "
+            f"speaker as {reference}, so nothing was enrolled; force it if you are sure"
+        )
 
 
-def is_stranger(model: Model, scores: Floats, bands: Integers) -> Mask:
-    """Whether each score is so low that the true speaker almost never gets it."""
-    if model.is_calibrated:
-        return scores < _STRANGER_LLR
-    point = OperatingPoint(far=_STRANGER_SHARE)
-    limits = np.array([model.threshold(point, band)[0] for band in Band])
-    return np.asarray(scores < limits[bands])
+def plausibility(model: Model, template: Floats, tests: Sequence[Analysis]) -> Floats:
+    """For each test, how far it scores above a level that the true speaker hardly ever misses."""
+    if any(each.cohort.normalisation == "none" for each in model.config.subsystems):
+        (scores,), (bands,) = model.score(template[None], tests)
+        return np.asarray(scores - [model.threshold(_LENIENT, band)[0] for band in bands])
+    # The score before calibration, since one made in a single room is harsh on any other.
+    parts = model.measure(template[None], tests)
+    normalised = sum(trials[0] * measures["score"][0] for _, trials, measures in parts)
+    return np.asarray(normalised - _LEAST_NORMALISED)
 
 
 def opening(analysis: Analysis, count: int) -> Analysis:
@@ -116,7 +108,7 @@ def _take(model: Model, channel: int | None, audio: Audio) -> Take | AudioError:
     analysis = try_analyse(audio, model.extractors, channel)
     if isinstance(analysis, AudioError):
         return analysis
-    count = model.extractors[0].front_end.framing.count(_JUDGED_SECONDS)
+    count = model.extractors[0].front_end.framing.count(_MOST_JUDGED_SECONDS)
     return Take(Recording.of(analysis), model.voiceprint(analysis), opening(analysis, count))
 
 

@@ -1,7 +1,7 @@
 """What a store knows of speakers and their recordings."""
 
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from pathlib import PurePath
@@ -11,11 +11,12 @@ import numpy as np
 
 from sv_gmm.errors import SpeakerError
 from sv_gmm.frontend.analysis import Analysis
+from sv_gmm.scoring.backend import unit
 
 MAX_NAME_LENGTH = 200
 
 _SKETCH_SLICES = 32
-_SAME_SKETCH = 0.8
+_SAME_SKETCH = 0.8  # A cosine: about 0.9 for an MP3 copy, and under 0.5 for another take.
 _SAME_SECONDS = 0.15  # Codecs pad the end.
 
 
@@ -40,14 +41,6 @@ class Recording:
             seconds=analysis.seconds,
             speech_seconds=analysis.speech_seconds,
             sketch=_sketch(analysis),
-        )
-
-    def repeats(self, other: "Recording") -> bool:
-        """Whether both are one take, whatever the file name, container, rate or gain."""
-        return (
-            abs(self.seconds - other.seconds) <= _SAME_SECONDS
-            and len(self.sketch) == len(other.sketch)
-            and likeness(self.sketch, other.sketch) >= _SAME_SKETCH
         )
 
 
@@ -92,10 +85,18 @@ def printable(text: str) -> str:
     return "".join("?" if unicodedata.category(each) in unsafe else each for each in text)
 
 
-def likeness(first: bytes, second: bytes) -> float:
-    """The cosine between two sketches."""
-    a, b = (np.frombuffer(each, np.int8).astype(float) for each in (first, second))
-    return float(a @ b / max(np.sqrt((a @ a) * (b @ b)), 1)) if first != second else 1.0
+def fresh(recordings: Iterable[Recording], known: Sequence[Recording]) -> list[bool]:
+    """Whether each repeats no known or earlier one, in any container and at any rate or gain."""
+    every = [*known, *recordings]
+    seconds = np.array([each.seconds for each in every])
+    signs = np.array([each.sketch for each in every], bytes)[:, None].view(np.int8)
+    sketches = unit(signs.astype(np.float32))
+
+    def repeats(index: int) -> bool:
+        as_long = np.flatnonzero(abs(seconds[:index] - seconds[index]) <= _SAME_SECONDS)
+        return bool((sketches[as_long] @ sketches[index] >= _SAME_SKETCH).any())
+
+    return [not repeats(index) for index in range(len(known), len(every))]
 
 
 def _sketch(analysis: Analysis) -> bytes:

@@ -15,9 +15,9 @@ from sv_gmm.model.decision import Decision, OperatingPoint
 from sv_gmm.model.model import Model
 from sv_gmm.progress import track
 from sv_gmm.speakers.database import is_database
-from sv_gmm.speakers.enrolment import fresh, read_takes, refuse_strangers
+from sv_gmm.speakers.enrolment import read_takes, refuse_strangers
 from sv_gmm.speakers.explanation import Explanation, explain
-from sv_gmm.speakers.records import Enrolment, Recording, Speaker, speaker_name
+from sv_gmm.speakers.records import Enrolment, Recording, Speaker, fresh, speaker_name
 from sv_gmm.speakers.roster import Roster
 from sv_gmm.speakers.store import Store, check_compatible
 from sv_gmm.speakers.transfer import read_speakers, write_speakers
