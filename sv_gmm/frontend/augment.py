@@ -7,11 +7,14 @@ import numpy as np
 import soxr
 
 from sv_gmm.arrays import Floats
+from sv_gmm.errors import SettingsError
+from sv_gmm.settings import check_range
 
 TELEPHONE_BAND_HZ = (300.0, 3400.0)
 _TELEPHONE_RATE = 8000
 _MU = 255.0
 _COLOURING_TAPS = 512
+_SPANS = {"decay_seconds": (0.01, 5), "direct_db": (-20, 60), "snr_db": (-10, 100)}
 
 
 def change_speed(samples: Floats, factor: float) -> Floats:
@@ -93,6 +96,15 @@ class Conditions:
     noise: float = 0.7
     snr_db: tuple[float, float] = (10.0, 35.0)
     telephone: float = 0.0
+
+    def __post_init__(self) -> None:
+        for chance in ("colouring", "reverberation", "noise", "telephone"):
+            check_range(self, chance, 0, 1)
+        check_range(self, "colouring_db", 0, 30)
+        for name, (least, most) in _SPANS.items():
+            low, high = getattr(self, name)
+            if not least <= low <= high <= most:
+                raise SettingsError(f"{name} must be a rising pair from {least:g} to {most:g}")
 
     def simulate(
         self, samples: Floats, rate: int, noises: Sequence[Floats], rng: np.random.Generator

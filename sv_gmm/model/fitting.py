@@ -28,7 +28,7 @@ from sv_gmm.model.subsystem import Subsystem
 from sv_gmm.parallel import distribute
 from sv_gmm.progress import track
 from sv_gmm.scoring.backend import Backend
-from sv_gmm.scoring.cohort import Cohort, CohortOptions
+from sv_gmm.scoring.cohort import PER_VOICE, Cohort, CohortOptions
 from sv_gmm.scoring.evidence import Evidence, Offsets, Segments
 
 _START_FRAMES = 50_000
@@ -170,7 +170,7 @@ def _fit_cohort(
     ranked = [
         (turn + rng.random(), own[index])
         for own in by_voice.values()
-        for turn, index in enumerate(rng.permutation(len(own))[: options.size])
+        for turn, index in enumerate(rng.permutation(len(own))[:PER_VOICE])
     ]
     chosen: dict[int, list[int]] = {}
     for _, (shard, example) in islice(sorted(ranked), options.size):

@@ -66,7 +66,8 @@ class Model:
             [
                 (each.extractor, each.backend.speakers_need_frames, _parameters(each))
                 for each in self.subsystems
-            ]
+            ],
+            release="",  # Exported speakers must outlive an upgrade.
         )
 
     @property
@@ -248,6 +249,8 @@ class Model:
             calibrations = {
                 Band[band.upper()]: from_table(Calibration, each) for band, each in header["bands"].items()
             }
+            if sorted(calibrations) != list(Band)[min(calibrations) :]:
+                raise ValueError("a band has no thresholds")
             model = cls(config, subsystems, calibrations, dict(header["provenance"]))
             model._columns  # noqa: B018  It makes a template, which tries each back end's arrays.
         except (AttributeError, IndexError, KeyError, TypeError, ValueError) as error:

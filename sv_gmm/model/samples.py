@@ -11,13 +11,14 @@ import numpy as np
 from sv_gmm.arrays import Floats, Mask
 from sv_gmm.corpus.protocols import ENROLMENT_SECONDS, group_by
 from sv_gmm.corpus.types import Protocol, Trials, Utterance
-from sv_gmm.errors import AudioError, NoSpeechError
+from sv_gmm.errors import AudioError, DataError, NoSpeechError
 from sv_gmm.frontend.analysis import Analysis, analyse
 from sv_gmm.frontend.audio import Excerpt, Signal, load
 from sv_gmm.frontend.augment import Conditions, telephone
 from sv_gmm.frontend.features import Extractor
 from sv_gmm.model.batches import detached, equal_parts, settle
 from sv_gmm.model.model import Band, Model
+from sv_gmm.model.screening import find_failures
 from sv_gmm.model.trials import Analyse, enrol_all, rate_all
 from sv_gmm.progress import track
 from sv_gmm.scoring.calibration import Sample
@@ -32,17 +33,26 @@ _MIN_SHARE_OF_BAND = 0.25
 _ROOMS = Conditions(snr_db=(15.0, 45.0), direct_db=(3.0, 18.0))
 
 
-def make_protocol(utterances: Sequence[Utterance], seconds: Mapping[Excerpt, float]) -> Protocol:
+def make_protocol(
+    utterances: Sequence[Utterance], seconds: Mapping[Excerpt, float], extractor: Extractor
+) -> Protocol:
     """Every speaker against every other's tests, whatever the lengths of the recordings.
 
     Each speaker enrols on their first 15 s, or first half, and is tested on pieces of the rest.
     """
+    by_speaker = {
+        speaker: [piece for each in own for piece in _pieces(each.audio, seconds, len(own) == 1)]
+        for speaker, own in group_by(utterances, lambda each: each.speaker).items()
+    }
+    cut = [audio for own in by_speaker.values() for audio, _ in own if audio not in seconds]
+    pauses = find_failures(cut, extractor)
     enrolments: dict[str, Sequence[Excerpt]] = {}
     tests: dict[str, Excerpt] = {}
     owners = []
-    for speaker, own in group_by(utterances, lambda each: each.speaker).items():
-        at_least = 2 if len(own) == 1 else 1
-        pieces = [part for each in own for part in _pieces(each.audio, seconds, at_least)]
+    for speaker, own in by_speaker.items():
+        pieces = [(audio, length) for audio, length in own if audio not in pauses]
+        if len(pieces) < 2:
+            continue
         ends = np.cumsum([length for _, length in pieces])
         count = int(np.searchsorted(ends, min(ENROLMENT_SECONDS, ends[-1] / 2) - 1e-6)) + 1
         count = min(count, len(pieces) - 1)
@@ -51,6 +61,8 @@ def make_protocol(utterances: Sequence[Utterance], seconds: Mapping[Excerpt, flo
         for place in np.unique(np.linspace(0, len(rest) - 1, _MAX_TESTS).round().astype(int)):
             tests[str(len(tests))] = rest[place][0]
             owners.append(len(enrolments) - 1)
+    if len(enrolments) < 2:
+        raise DataError("fewer than two speakers have enough speech to set a threshold on")
     model_index, test_index = np.indices((len(enrolments), len(tests))).reshape(2, -1)
     is_target = np.array(owners)[test_index] == model_index
     trials = Trials(list(enrolments), list(tests), model_index, test_index, is_target)
@@ -145,13 +157,20 @@ def _measures(
 
 
 def _part(protocol: Protocol, rng: np.random.Generator) -> Protocol:
-    """The trials among a few of the models and some of their own tests."""
+    """The trials among a few of the models and some of their own tests.
+
+    Half of the models keep only some of their recordings, so that short enrolments are met too.
+    """
     trials = protocol.trials
     kept = np.isin(trials.model_index, rng.permutation(len(trials.models))[:_MODELS_PER_ROOM])
     own_tests = np.unique(trials.test_index[kept & trials.labels()])
     kept &= np.isin(trials.test_index, rng.permutation(own_tests)[:_TESTS_PER_ROOM])
     rows = [(*trials.pair(each), trials.labels()[each]) for each in np.flatnonzero(kept).tolist()]
-    return replace(protocol, trials=Trials.of(rows))
+    part = Trials.of(rows)
+    enrolments = {name: protocol.enrolments[name] for name in part.models}
+    for name in part.models[::2]:
+        enrolments[name] = enrolments[name][: rng.integers(len(enrolments[name]) // 2 + 1) + 1]
+    return Protocol(enrolments, protocol.tests, part)
 
 
 def _raise_undecodable(failures: Sequence[AudioError]) -> None:
@@ -160,7 +179,7 @@ def _raise_undecodable(failures: Sequence[AudioError]) -> None:
 
 
 def _pieces(
-    audio: Excerpt, seconds: Mapping[Excerpt, float], at_least: int
+    audio: Excerpt, seconds: Mapping[Excerpt, float], alone: bool
 ) -> list[tuple[Excerpt, float]]:
-    count = max(at_least, round(seconds[audio] / _TEST_SECONDS))
+    count = max(2 if alone else 1, round(seconds[audio] / _TEST_SECONDS))
     return [(part, seconds[audio] / count) for part in equal_parts(audio, seconds[audio], count)]

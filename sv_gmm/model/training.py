@@ -66,11 +66,11 @@ def train(
     seconds, failures = measure_lengths(utterances)
     utterances = [each for each in utterances if each.audio in seconds]
     if failures and not on_bad:  # This run will fail: find the other faults, and skip the work.
-        failures += find_failures(utterances, extractors[0]).values()
+        failures += find_failures(seconds, extractors[0]).values()
         settle_corpus(failures, n_recordings, on_bad)
 
     training, held_out = (utterances, []) if tuning else _hold_out(utterances, config)
-    unusable = find_failures(held_out, extractors[0])
+    unusable = find_failures((each.audio for each in held_out), extractors[0])
     held_out = [each for each in held_out if each.audio not in unusable]
     with cache_folder(cache) as folder:
         shards, failed = write_shards(
@@ -81,7 +81,7 @@ def train(
             fit_subsystem(options, shards, config, folder=folder, seed=config.seed + index)
             for index, options in enumerate(track(config.subsystems, "Subsystems", len(extractors)))
         ]
-    protocols = tuning or [make_protocol(held_out, seconds)]
+    protocols = tuning or [make_protocol(held_out, seconds, extractors[0])]
     provenance = {
         "sv_gmm": __version__,
         "training_speakers": len({each.speaker for each in training}),

@@ -9,6 +9,7 @@ that is above the usual impostors' is rescaled, by a gain that the trial's trait
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Literal, Self, TypeAlias
 
 import numpy as np
@@ -140,14 +141,20 @@ class Curve:
         doubts = np.array([0.0, _SCORE_DOUBT, *[_TRAIT_DOUBT] * gains.shape[1]])
         ridge = doubts / sum(len(np.unique(each.speakers)) for each in samples)
         shares = np.concatenate([_shares(each.is_target) / len(samples) for each in samples])
-        offset, *solution = _logistic_regression(design, pooled.is_target, shares, ridge)
+        regress = partial(_logistic_regression, pooled.is_target, shares)
+        # The gain must not take over from the slope, or low scores would lose their order.
+        least = max(regress(design[:, :2], ridge[:2])[1] / 2, 1e-3)
+        offset, *solution = regress(design, ridge)
+        if solution[0] < least:
+            others = np.delete(design, 1, axis=1), np.delete(ridge, 1)
+            offset, *solution = np.insert(regress(*others, least * design[:, 1]), 1, least)
         slope, gain, *weights = np.array(solution) / unit
         weights = weights / spreads
         rows = zip(names, weights.tolist(), lows.tolist(), highs.tolist(), strict=True)
         return replace(
             curve,
             offset=float(offset),
-            slope=max(float(slope), 1e-3 / float(unit)),
+            slope=float(slope),
             gain=float(gain - weights @ centres),
             traits=tuple(Trait(*row) for row in rows),
         )
@@ -166,9 +173,11 @@ class Calibration:
         return cls(curve, Thresholds.safest([Thresholds.of(each) for each in impostors]))
 
 
-def _logistic_regression(design: Floats, is_target: Mask, shares: Floats, ridge: Floats) -> Floats:
-    """Weights that turn the rows of `design` into log-likelihood ratios, by Newton's method."""
-    prior_odds = np.log(_PRIOR / (1 - _PRIOR))
+def _logistic_regression(
+    is_target: Mask, shares: Floats, design: Floats, ridge: Floats, base: Floats | float = 0.0
+) -> Floats:
+    """Weights that make `base + design @ weights` log-likelihood ratios, by Newton's method."""
+    prior_odds = base + np.log(_PRIOR / (1 - _PRIOR))
     weights = np.zeros(design.shape[1])
     for _ in range(_NEWTON_STEPS):
         posterior = 0.5 + 0.5 * np.tanh((design @ weights + prior_odds) / 2)

@@ -13,6 +13,9 @@ from sv_gmm.scoring.compact import coarsen
 from sv_gmm.scoring.evidence import Evidence
 from sv_gmm.settings import check_range
 
+PER_VOICE = 2
+"""The most recordings that a cohort takes from one voice."""
+
 _MIN_SPREAD = 1e-6
 
 
@@ -72,7 +75,9 @@ class Cohort:
 
     def _summary(self, scores: Floats) -> Floats:
         if self.options.normalisation == "adaptive":
-            scores = np.sort(scores, axis=1)[:, -self.options.top :]
+            # People enrol the speakers that they trained on, and nobody is their own impostor.
+            skipped = min(PER_VOICE, scores.shape[1] // 4)
+            scores = np.sort(scores, axis=1)[:, ::-1][:, skipped : skipped + self.options.top]
         return np.column_stack([scores.mean(axis=1), np.maximum(scores.std(axis=1), _MIN_SPREAD)])
 
 
