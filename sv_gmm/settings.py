@@ -3,6 +3,7 @@
 import dataclasses
 import difflib
 import math
+import re
 import tomllib
 from collections.abc import Iterable, Mapping
 from pathlib import Path
@@ -21,9 +22,15 @@ _EXPECTED = {bool: "true or false", int: "a whole number", float: "a number", st
 def read_table(path: PathLike) -> dict[str, Any]:
     """Parse a TOML file."""
     try:
-        return tomllib.loads(Path(path).read_text(encoding="utf-8-sig"))
+        text = Path(path).read_text(encoding="utf-8-sig")
+        return tomllib.loads(text)
     except OSError as error:
         raise SettingsError(f"{path}: cannot be read: {error.strerror}") from error
+    except tomllib.TOMLDecodeError as error:
+        # The line's repr shows what an editor hides, such as a no-break space.
+        place = re.search(r"at line (\d+)", str(error))
+        line = text.split("\n")[int(place[1]) - 1] if place else text.rstrip().rpartition("\n")[2]
+        raise SettingsError(f"{path}: not TOML: {error}: {line[:120]!r}") from error
     except ValueError as error:
         raise SettingsError(f"{path}: not TOML in UTF-8: {error}") from error
 

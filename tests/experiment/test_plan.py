@@ -12,7 +12,7 @@ BASE = 'preset = "classic"\ntrain.folders = "corpus"\n'
 def plan(tmp_path):
     def plan(text, changes=None):
         (tmp_path / "home").mkdir(exist_ok=True)
-        (tmp_path / "home/trial.toml").write_text(BASE + text)
+        (tmp_path / "home/trial.toml").write_text(BASE + text, encoding="utf-8")
         return read_plan(tmp_path / "home/trial.toml", changes)
 
     return plan
@@ -71,6 +71,7 @@ def test_a_number_picks_a_subsystem(plan):
         ("train.list = 'a'", "either folders or a list"),
         ('tests.dev.trials = "lists\\test"', "write it with /"),
         ("output = '.'\ntests.dev.trials = 'dev/key.txt'", "could be overwritten"),
+        ("title =\N{NO-BREAK SPACE}3", "'title =\\xa0"),
         ("title = 3", "title must be text"),
     ],
 )
