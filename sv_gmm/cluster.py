@@ -59,24 +59,27 @@ def _map(
 ) -> Iterator[Any]:
     from distributed import CancelledError, KilledWorker
 
+    try:
+        n_threads = max(1, sum(client.nthreads().values()))
+        yield from in_order(_submit(client, function, items), ahead=_TASKS_PER_THREAD * n_threads)
+    except KilledWorker as error:
+        cause = "one task killed several workers in turn; they may lack memory"
+        raise ClusterError(f"{address}: {cause}") from error
+    except Exception as error:
+        if isinstance(error, CancelledError | OSError) or client.status != "running":
+            raise ClusterError(f"{address}: the connection to the cluster was lost") from error
+        raise
+
+
+def _submit(client: Any, function: Callable[[Any], Any], items: Iterable[Any]) -> Iterator[Any]:
     name = uuid.uuid4().hex
     with warnings.catch_warnings():
         # Scattered data dies with its workers. A task's result can be made again, so the function
         # goes as one, large as it may be, and each worker fetches it once.
         warnings.filterwarnings("ignore", "Sending large graph")
         sent = client.submit(partial(_identity, _Parcel.of(function)), key=f"function-{name}")
-    futures = (
-        client.submit(partial(_call, _Parcel.of(item)), sent, key=(f"sv-gmm-{name}", number))
-        for number, item in enumerate(items)
-    )
-    try:
-        n_threads = max(1, sum(client.nthreads().values()))
-        yield from in_order(futures, ahead=_TASKS_PER_THREAD * n_threads)
-    except KilledWorker as error:
-        cause = "one task killed several workers in turn; they may lack memory"
-        raise ClusterError(f"{address}: {cause}") from error
-    except (CancelledError, OSError) as error:
-        raise ClusterError(f"{address}: the connection to the cluster was lost") from error
+    for number, item in enumerate(items):
+        yield client.submit(partial(_call, _Parcel.of(item)), sent, key=(f"sv-gmm-{name}", number))
 
 
 @dataclass(frozen=True)
