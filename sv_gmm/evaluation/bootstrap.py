@@ -106,7 +106,8 @@ class _Tally:
     def __init__(self, scores: Floats, is_target: Mask, pair: Integers, cost: Cost) -> None:
         # Only the order of targets among nontargets matters, so each gap between targets is a bin.
         marks = np.unique(scores[is_target])
-        bins = np.searchsorted(marks, scores, "left") + np.searchsorted(marks, scores, "right")
+        below = np.searchsorted(marks, scores)
+        bins = 2 * below + (marks.take(below, mode="clip") == scores)
         wrong = (scores >= np.float64(cost.threshold)) != is_target
         loss = log_loss(np.where(is_target, scores, -scores))
         shape = (2 * len(marks) + 1, int(pair.max()) + 1)
