@@ -2,14 +2,15 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
+from pathlib import Path
 from typing import TypeAlias, TypeVar
 
 import numpy as np
 
 from sv_gmm.arrays import Floats, Integers, Mask
-from sv_gmm.corpus.types import Column, Protocol, Trials
+from sv_gmm.corpus.types import Protocol, Trials
 from sv_gmm.errors import AudioError, DataError
 from sv_gmm.files import PathLike
 from sv_gmm.frontend.analysis import Analysis
@@ -55,13 +56,13 @@ def score(
 ) -> Scores:
     """Score every trial. With `on_bad`, trials that need an unusable recording are left out."""
     model = Model.of(model)
-    analyse = Analyser(model.extractors, cache)
+    analyse = Analyser(model.extractors, None if cache is None else Path(cache))
     templates, failures = enrol_all(model, protocol, analyse)
     values, done, more = rate_all(protocol, templates, analyse, partial(_score, model))
     settle(failures + more, on_bad)
     if not done.any():
         raise DataError("no trial is left with usable recordings on both sides")
-    trials = protocol.trials if done.all() else _subset(protocol.trials, done)
+    trials = protocol.trials if done.all() else protocol.trials.subset(done)
     return Scores(model, trials, values["score"][done], values["band"][done].astype(np.int8))
 
 
@@ -153,15 +154,3 @@ def _score(
     model: Model, templates: Floats, tests: Sequence[Analysis], wanted: Mask
 ) -> dict[str, Floats | Integers]:
     return dict(zip(("score", "band"), model.score(templates, tests, wanted), strict=True))
-
-
-def _subset(trials: Trials, kept: Mask) -> Trials:
-    return replace(
-        trials,
-        model_index=trials.model_index[kept],
-        test_index=trials.test_index[kept],
-        is_target=None if trials.is_target is None else trials.is_target[kept],
-        conditions={
-            name: Column(each.values, each.index[kept]) for name, each in trials.conditions.items()
-        },
-    )
