@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from sv_gmm.errors import SvGmmError as SvGmmError
     from sv_gmm.evaluation.metrics import Cost as Cost
     from sv_gmm.evaluation.metrics import evaluate as evaluate
+    from sv_gmm.experiment.runner import run_experiment as run_experiment
     from sv_gmm.frontend.features import FrontEnd as FrontEnd
     from sv_gmm.mixture.estimator import GaussianMixture as GaussianMixture
     from sv_gmm.model.calibrating import calibrate as calibrate
@@ -43,6 +44,7 @@ _HOMES = {
     "evaluate": "evaluation.metrics",
     "read_protocol": "corpus.lists",
     "read_utterances": "corpus.lists",
+    "run_experiment": "experiment.runner",
     "score": "model.trials",
     "train": "model.training",
 }

@@ -24,8 +24,7 @@ class Analysis:
     """What the front end found in one recording.
 
     `frames` has an (n, dimension) array for each extractor, and `speech` marks the speech among
-    all frames of the recording. The two spectra are the mean natural log of the power in
-    `speech.N_BANDS` bands, relative to the speech level, of the quiet and of the speech frames.
+    all frames of the recording.
     """
 
     name: str
@@ -34,8 +33,6 @@ class Analysis:
     speech_seconds: float
     speech: Mask
     narrowband: bool
-    noise_spectrum: Floats
-    speech_spectrum: Floats
 
 
 def analyse(
@@ -88,8 +85,6 @@ def analyse(
         speech_seconds=speech_seconds,
         speech=found.speech,
         narrowband=is_narrowband(found, min(recording.rate, framing.rate)),
-        noise_spectrum=found.noise_spectrum,
-        speech_spectrum=found.speech_spectrum,
     )
 
 

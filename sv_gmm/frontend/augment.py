@@ -58,7 +58,7 @@ def coloured_noise(length: int, rate: int, rng: np.random.Generator) -> Floats:
 
     # Drawn apart from the samples, so that a seed gives one colour at any length.
     pole, colouring = 1 - 10 ** rng.uniform(-2, 0), microphone_response(rate, 6.0, rng)
-    white = np.random.default_rng([rng.integers(1 << 31), length]).standard_normal(length)
+    white = np.random.default_rng([int(rng.integers(1 << 31)), length]).standard_normal(length)
     return convolve(lfilter([1], [1, -pole], white).astype(np.float32), colouring)
 
 

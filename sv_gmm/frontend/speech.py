@@ -57,7 +57,7 @@ _REACH_SECONDS = 0.6
 
 @dataclass(frozen=True, eq=False)
 class Detection:
-    """The speech in a recording. Masks have an entry for each frame, spectra for each band."""
+    """The speech in a recording. Masks have an entry for each frame."""
 
     speech: Mask
     audible: Mask  # Not digital silence.
@@ -66,8 +66,6 @@ class Detection:
     noise: Floats  # The mean power of the quiet frames.
     level: float  # The power of a strong vowel.
     clarity: float  # Grows with the amount of voiced speech and its height over the noise.
-    noise_spectrum: Floats
-    speech_spectrum: Floats
 
 
 class Detector:
@@ -137,8 +135,6 @@ class Detector:
             noise=noise,
             level=level,
             clarity=float(np.log1p(power[voiced] / noise.sum()).sum()),
-            noise_spectrum=_mean(log_bands, quiet) - np.float32(np.log(level)),
-            speech_spectrum=_mean(log_bands, speech) - np.float32(np.log(level)),
         )
 
     def _vowel_weights(self, bands: Floats, power: Floats, noise: Floats) -> Floats:

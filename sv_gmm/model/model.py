@@ -34,8 +34,8 @@ KIND = "an sv-gmm model"
 FORMAT_VERSION = 1
 BUNDLED = Path(__file__).parents[1] / "data" / "model.npz"
 
-_TRAITS = 3
-"""A template ends with its band, its seconds of speech and its noise."""
+_TRAITS = 2
+"""A template ends with whether it is telephone-band, and its seconds of speech."""
 
 
 class Band(IntEnum):
@@ -82,8 +82,7 @@ class Model:
         pairs = zip(self.subsystems, analysis.frames, strict=True)
         evidence = [subsystem.speaker_evidence(frames) for subsystem, frames in pairs]
         narrow_seconds = analysis.speech_seconds * analysis.narrowband
-        seconds = analysis.seconds, analysis.speech_seconds, narrow_seconds
-        return Voiceprint(evidence, *seconds, _noise(analysis))
+        return Voiceprint(evidence, analysis.seconds, analysis.speech_seconds, narrow_seconds)
 
     def templates(self, speakers: Sequence[Voiceprint]) -> Floats:
         """One float32 row for each speaker, ready to score. Only this model can read them."""
@@ -91,7 +90,7 @@ class Model:
             subsystem.templates([each.evidence[index] for each in speakers])
             for index, subsystem in enumerate(self.subsystems)
         ]
-        traits = [(each.telephone_band, each.speech_seconds, each.noise) for each in speakers]
+        traits = [(each.telephone_band, each.speech_seconds) for each in speakers]
         return np.column_stack([*parts, np.array(traits, np.float32)])
 
     def score(
@@ -109,19 +108,18 @@ class Model:
         self, templates: Floats, tests: Sequence[Analysis], wanted: Mask | None = None
     ) -> Iterator[tuple[Band, Mask, Measures]]:
         """For each band that occurs: its trials, and what calibration weighs, as matrices."""
-        narrow, seconds, noise = templates[:, -_TRAITS:].T[..., None]
+        narrow, seconds = templates[:, -_TRAITS:].T[..., None]
         bands = self._bands(narrow, tests)
         traits = {
             "enrolment_seconds": np.log(seconds),
             "test_seconds": np.log([each.speech_seconds for each in tests]),
-            "noise": noise + np.array([_noise(each) for each in tests]),
         }
         measured: dict[int, Measures] = {}
         for band in Band:
             trials = bands == band if wanted is None else (bands == band) & wanted
             if not trials.any():
                 continue
-            used = self._subsystems_for(band)
+            used = self.subsystems_for(band)
             for index in set(used) - set(measured):
                 own, frames = templates[:, self._columns[index]], [t.frames[index] for t in tests]
                 measured[index] = self.subsystems[index].measure(own, frames, wanted)
@@ -136,8 +134,10 @@ class Model:
         chosen = []
         for band in map(Band, np.unique(bands)):
             sketches = (
-                self.subsystems[index].sketch(templates[:, self._columns[index]], test.frames[index])
-                for index in self._subsystems_for(band)
+                self.subsystems[index].sketch(
+                    templates[:, self._columns[index]], test.frames[index]
+                )
+                for index in self.subsystems_for(band)
             )
             members = np.flatnonzero(bands == band)
             chosen.append(members[np.argsort(np.sum([*sketches], axis=0)[members])[-count:]])
@@ -200,7 +200,7 @@ class Model:
         """A recording's i-vectors or supervectors, from the wideband subsystems, end to end."""
         vectors = [
             backend.vectors([Evidence(None, analysis.frames[index])])[0]
-            for index in self._subsystems_for(Band.WIDE)
+            for index in self.subsystems_for(Band.WIDE)
             if isinstance(backend := self.subsystems[index].backend, VectorBackend)
         ]
         if not vectors:
@@ -216,7 +216,8 @@ class Model:
         # A model that was trained on telephone speech treats all speech as such.
         return np.maximum(bands, min(self.calibrations, default=Band.WIDE))
 
-    def _subsystems_for(self, band: Band) -> list[int]:
+    def subsystems_for(self, band: Band) -> list[int]:
+        """The indices of the subsystems that score trials of a band."""
         everything = range(len(self.subsystems))
         wanted = "wide" if band is Band.WIDE else "telephone"
         return [i for i in everything if self.subsystems[i].options.band == wanted] or [*everything]
@@ -247,7 +248,8 @@ class Model:
                 for index, options in enumerate(config.subsystems)
             ]
             calibrations = {
-                Band[band.upper()]: from_table(Calibration, each) for band, each in header["bands"].items()
+                Band[band.upper()]: from_table(Calibration, each)
+                for band, each in header["bands"].items()
             }
             if sorted(calibrations) != list(Band)[min(calibrations) :]:
                 raise ValueError("a band has no thresholds")
@@ -285,13 +287,11 @@ def _fuse(subsystems: Sequence[Measures], weights: Sequence[float]) -> dict[str,
     """The weighted mean of each measure, over the subsystems that have it."""
     fused = {}
     for name in dict.fromkeys(name for each in subsystems for name in each):
-        pairs = [(each[name], w) for each, w in zip(subsystems, weights, strict=True) if name in each]
+        pairs = [
+            (each[name], w) for each, w in zip(subsystems, weights, strict=True) if name in each
+        ]
         fused[name] = np.asarray(sum(each * w for each, w in pairs) / sum(w for _, w in pairs))
     return fused
-
-
-def _noise(analysis: Analysis) -> float:
-    return float(analysis.noise_spectrum.mean())
 
 
 def _parameters(subsystem: Subsystem) -> tuple[Floats, ...]:

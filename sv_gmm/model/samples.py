@@ -134,12 +134,13 @@ def measure_trials(
     values, done, failures = rate_all(protocol, templates, listener, partial(_measures, model))
     _raise_undecodable(failures)
     trials, samples = protocol.trials, {}
+    speakers = np.array(trials.models)[trials.model_index]
     for band in Band:
         measures = {name: each for (own, name), each in values.items() if own == band}
         if not measures:
             continue
         chosen = np.isfinite(measures["score"])
-        sample = Sample(measures, trials.labels(), trials.model_index).select(chosen)
+        sample = Sample(measures, trials.labels(), speakers).select(chosen)
         has_both = sample.is_target.any() and not sample.is_target.all()
         if has_both and chosen.sum() >= _MIN_SHARE_OF_BAND * done.sum():
             samples[band] = [sample]
@@ -165,12 +166,18 @@ def _part(protocol: Protocol, rng: np.random.Generator) -> Protocol:
     kept = np.isin(trials.model_index, rng.permutation(len(trials.models))[:_MODELS_PER_ROOM])
     own_tests = np.unique(trials.test_index[kept & trials.labels()])
     kept &= np.isin(trials.test_index, rng.permutation(own_tests)[:_TESTS_PER_ROOM])
-    rows = [(*trials.pair(each), trials.labels()[each]) for each in np.flatnonzero(kept).tolist()]
-    part = Trials.of(rows)
+    part = only(trials, kept)
     enrolments = {name: protocol.enrolments[name] for name in part.models}
     for name in part.models[::2]:
-        enrolments[name] = enrolments[name][: rng.integers(len(enrolments[name]) // 2 + 1) + 1]
+        own = enrolments[name]
+        enrolments[name] = own[: int(rng.integers(len(own) // 2 + 1)) + 1]
     return Protocol(enrolments, protocol.tests, part)
+
+
+def only(trials: Trials, kept: Mask) -> Trials:
+    """The kept trials, without the models and tests that none of them needs."""
+    labels = trials.labels()
+    return Trials.of((*trials.pair(each), labels[each]) for each in np.flatnonzero(kept).tolist())
 
 
 def _raise_undecodable(failures: Sequence[AudioError]) -> None:

@@ -52,13 +52,16 @@ class Subsystem:
     def measure(self, templates: Floats, frames: Sequence[Floats], wanted: Mask | None) -> Measures:
         """What this subsystem says of each pair of a template and a test's frames."""
         backend, own = self.backend, templates[:, :-_EXTRAS]
-        probes = backend.probes([Evidence(None, each) for each in frames])
+        voices, traits = [Evidence(None, each) for each in frames], {}
+        if not backend.tests_need_frames:
+            voices = [Evidence(each.statistics_under(self.background)) for each in voices]
+            traits["test_fit"] = np.array(self._fits(voices))
+        probes = backend.probes(voices)
         speakers, tests = templates[:, -_EXTRAS:-1], self.cohort.summarise_tests(backend, probes)
         return {
             "score": self.cohort.normalise(backend.score(own, probes, wanted), speakers, tests),
-            "cohort_mean": speakers[:, :1] + tests[:, 0],
-            "cohort_spread": np.log(speakers[:, 1:]) + np.log(tests[:, 1]),
             "enrolment_fit": templates[:, -1:],
+            **traits,
             **backend.traits(own, probes),
         }
 

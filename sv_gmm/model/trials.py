@@ -132,7 +132,10 @@ def _enrol(
 
 
 def _rate(
-    templates: Floats, analyse: Analyse, rate: Rate[K], task: tuple[list[Excerpt], Integers, Integers]
+    templates: Floats,
+    analyse: Analyse,
+    rate: Rate[K],
+    task: tuple[list[Excerpt], Integers, Integers],
 ) -> tuple[Mask, dict[K, Floats | Integers], list[AudioError]]:
     audio, speakers, tests = task
     results = analyse(audio)

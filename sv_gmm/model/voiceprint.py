@@ -20,8 +20,6 @@ class Voiceprint:
     speech_seconds: float
     narrow_seconds: float
     """Of the speech, how much is telephone-band."""
-    noise: float
-    """The log power between the words, relative to that of the speech."""
 
     @property
     def telephone_band(self) -> bool:
@@ -31,20 +29,18 @@ class Voiceprint:
     def pool(cls, parts: Sequence[Self]) -> Self:
         """Several recordings as one. Their order makes no difference."""
         by_subsystem = zip(*(part.evidence for part in parts), strict=True)
-        speech_seconds = sum(part.speech_seconds for part in parts)
         return cls(
             [Evidence.pool(each) for each in by_subsystem],
             sum(part.seconds for part in parts),
-            speech_seconds,
+            sum(part.speech_seconds for part in parts),
             sum(part.narrow_seconds for part in parts),
-            sum(part.noise * part.speech_seconds for part in parts) / speech_seconds,
         )
 
     def arrays(self) -> Arrays:
         """For storing."""
-        traits = [self.seconds, self.speech_seconds, self.narrow_seconds, self.noise]
+        durations = [self.seconds, self.speech_seconds, self.narrow_seconds]
         likelihoods = np.zeros(len(self.evidence))
-        arrays: Arrays = {"traits": np.array(traits), "log_likelihoods": likelihoods}
+        arrays: Arrays = {"durations": np.array(durations), "log_likelihoods": likelihoods}
         for index, each in enumerate(self.evidence):
             if each.statistics is None:
                 arrays[f"{index}.frames"] = each.kept_frames()
@@ -62,4 +58,4 @@ class Voiceprint:
                 evidence.append(Evidence(None, arrays[f"{index}.frames"]))
             else:
                 evidence.append(Evidence(Statistics(moments, moments.shape[1] // 2, likelihood)))
-        return cls(evidence, *arrays["traits"].tolist())
+        return cls(evidence, *arrays["durations"].tolist())

@@ -2,19 +2,20 @@
 
 Impostors who share a room and a microphone with the speaker score high. No offset can allow for
 that without also shuffling the low scores, where it says nothing. So only the part of a score
-that is above the usual impostors' is rescaled, by a gain that the trial's traits decide:
+that a shared room could explain is rescaled, by a gain that the trial's traits decide:
 
-    llr = offset + slope * score + gain(traits) * softplus(score - knee)
+    llr = offset + slope * score + gain(traits) * (softplus(score - knee) - softplus(score - cap))
 """
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import Literal, Self, TypeAlias
+from typing import Any, Literal, Self, TypeAlias
 
 import numpy as np
+from numpy.typing import NDArray
 
-from sv_gmm.arrays import Floats, Integers, Mask
+from sv_gmm.arrays import Floats, Mask
 from sv_gmm.scoring.thresholds import Thresholds
 from sv_gmm.settings import check_range
 
@@ -26,7 +27,7 @@ _KNEE_QUANTILE = 0.95
 _TRAIT_QUANTILES = (0.002, 0.998)
 _LEAST_SLOPE = 0.05
 """The share of the slope that no gain can take away, so a higher score is never worse."""
-_SCORE_DOUBT, _TRAIT_DOUBT = 0.01, 0.1
+_SCORE_DOUBT, _TRAIT_DOUBT, _OFFSET_DOUBT = 0.01, 0.1, 0.05
 _NEWTON_STEPS = 100
 
 
@@ -53,7 +54,7 @@ class Sample:
 
     measures: Measures
     is_target: Mask
-    speakers: Integers
+    speakers: NDArray[Any]
     """Whose model each trial tests."""
 
     @classmethod
@@ -99,6 +100,7 @@ class Curve:
     offset: float = 0.0
     slope: float = 1.0
     knee: float = 0.0
+    cap: float = 0.0
     softness: float = 1.0
     gain: float = 0.0
     traits: tuple[Trait, ...] = field(default=())
@@ -112,7 +114,8 @@ class Curve:
         return np.asarray(self.offset + self.slope * score + gain * self._excess(score))
 
     def _excess(self, score: Floats) -> Floats:
-        return self.softness * np.logaddexp(0, (score - self.knee) / self.softness)
+        low, high = (np.logaddexp(0, (score - at) / self.softness) for at in (self.knee, self.cap))
+        return np.asarray(self.softness * (low - high))
 
     @classmethod
     def fit(cls, samples: Sequence[Sample]) -> Self:
@@ -120,7 +123,8 @@ class Curve:
         impostors = [each.measures["score"][~each.is_target] for each in samples]
         easiest = min(impostors, key=lambda scores: np.quantile(scores, _KNEE_QUANTILE))
         knee, softness = np.quantile(easiest, _KNEE_QUANTILE), max(easiest.std() / 2, 1e-6)
-        curve = cls(knee=float(knee), softness=float(softness))
+        cap = max(knee + 4 * softness, *(np.quantile(each, _KNEE_QUANTILE) for each in impostors))
+        curve = cls(knee=float(knee), cap=float(cap), softness=float(softness))
 
         pooled = Sample.join(samples)
         score = pooled.measures["score"]
@@ -171,6 +175,17 @@ class Calibration:
         curve = Curve.fit(samples) if options.method == "logistic" else Curve()
         impostors = (curve.apply(each.measures)[~each.is_target] for each in samples)
         return cls(curve, Thresholds.safest([Thresholds.of(each) for each in impostors]))
+
+    def moved_to(self, sample: Sample, options: CalibrationOptions) -> Self:
+        """For the conditions of `sample`, which has too few speakers to refit the whole curve."""
+        curve, n_speakers = self.curve, len(np.unique(sample.speakers))
+        if options.method == "logistic":
+            ridge, ones = np.array([_OFFSET_DOUBT / n_speakers]), np.ones((len(sample.speakers), 1))
+            llrs, shares = curve.apply(sample.measures), _shares(sample.is_target)
+            (shift,) = _logistic_regression(sample.is_target, shares, ones, ridge, llrs)
+            curve = replace(curve, offset=curve.offset + float(shift))
+        impostors = curve.apply(sample.measures)[~sample.is_target]
+        return type(self)(curve, Thresholds.of_few(impostors, n_speakers))
 
 
 def _logistic_regression(

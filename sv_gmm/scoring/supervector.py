@@ -44,7 +44,7 @@ class SupervectorOptions:
 
 
 class Supervector(VectorBackend[SupervectorOptions]):
-    """A vector is the unit supervector, its unit part in the speaker subspace, and its length."""
+    """A vector is the unit supervector, followed by its unit part in the speaker subspace."""
 
     symmetric = True
 
@@ -76,9 +76,7 @@ class Supervector(VectorBackend[SupervectorOptions]):
 
     def speaker_vectors(self, offsets: Offsets) -> Floats:
         projected = self._projected(self._stacked(offsets))
-        lengths = np.maximum(np.linalg.norm(projected, axis=1, keepdims=True), 1e-15)
-        in_subspace = unit(projected @ self.learnt["speakers"].T)
-        return np.column_stack([projected / lengths, in_subspace, np.log(lengths)])
+        return np.column_stack([unit(projected), unit(projected @ self.learnt["speakers"].T)])
 
     def vectors(self, voices: Sequence[Evidence]) -> Floats:
         return self.templates(voices)[:, : self.background.means.size]
@@ -89,16 +87,12 @@ class Supervector(VectorBackend[SupervectorOptions]):
 
     def sketch(self, templates: Floats, probes: Probes) -> Floats:
         size = self.background.means.size
-        return templates[:, size:-1] @ probes.rows[:, size:-1].T
+        return templates[:, size:] @ probes.rows[:, size:].T
 
     def traits(self, templates: Floats, probes: Probes) -> dict[str, Floats]:
         # A strange room pushes two supervectors the same way, but mostly not along directions in
         # which the training speakers differ. The cosine along those shows which it was.
-        return {
-            "subspace_cosine": self.sketch(templates, probes),
-            "enrolment_length": templates[:, -1:],
-            "test_length": probes.rows[:, -1],
-        }
+        return {"subspace_cosine": self.sketch(templates, probes)}
 
     def _with(self, **arrays: Floats) -> Self:
         return replace(self, learnt=self.learnt | arrays)

@@ -44,6 +44,10 @@ class Thresholds:
         return cls(tuple(np.maximum.accumulate(values).tolist()))
 
     @classmethod
+    def of_few(cls, impostors: Floats, n_speakers: int) -> Self:
+        return cls.of(impostors)
+
+    @classmethod
     def safest(cls, candidates: Sequence[Self]) -> Self:
         """At each rate, the highest."""
         return cls(tuple(np.max([each.values for each in candidates], axis=0).tolist()))

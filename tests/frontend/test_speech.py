@@ -153,15 +153,6 @@ def test_other_framings_find_about_as_much_speech(settings):
         found_in(sounds.gated(hiss(5), 3), **settings)
 
 
-def test_the_spectra_follow_the_noise_and_not_the_gain():
-    quiet, noisy = (found_in(with_noise(voice(), hiss(7), snr)) for snr in (35, 25))
-    np.testing.assert_allclose(noisy.noise_spectrum - quiet.noise_spectrum, np.log(10), atol=0.6)
-    louder = found_in(100 * with_noise(voice(), hiss(7), 35))
-    np.testing.assert_allclose(louder.noise_spectrum, quiet.noise_spectrum, atol=1e-3)
-    np.testing.assert_allclose(louder.speech_spectrum, quiet.speech_spectrum, atol=1e-3)
-    assert (quiet.speech_spectrum > quiet.noise_spectrum).all()
-
-
 @pytest.mark.parametrize("name", VOICES)
 @pytest.mark.parametrize(
     ("change", "narrowband"),
