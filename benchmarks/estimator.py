@@ -6,7 +6,6 @@ python -m benchmarks.estimator --starts   # iterations and likelihood from each 
 
 import argparse
 import sys
-import time
 import tracemalloc
 import warnings
 from collections.abc import Callable
@@ -17,6 +16,7 @@ import numpy as np
 from sklearn import datasets, mixture
 from sklearn.exceptions import ConvergenceWarning
 
+from benchmarks.timing import timed
 from sv_gmm import GaussianMixture
 
 ESTIMATORS = (GaussianMixture, mixture.GaussianMixture)
@@ -42,9 +42,7 @@ def least_seconds(work: Callable[[], object]) -> float:
     """The best of as many runs as start within a second."""
     times: list[float] = []
     while sum(times) < 1:
-        start = time.perf_counter()
-        work()
-        times.append(time.perf_counter() - start)
+        times.append(timed(work)[0])
     return min(times)
 
 

@@ -1,0 +1,1 @@
+"""Each command on a small and a large input."""

@@ -1,0 +1,1 @@
+"""What the product is measured against. The Python peers never import it."""
