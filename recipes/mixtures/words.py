@@ -16,9 +16,8 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics import ConfusionMatrixDisplay
 from sklearn.model_selection import GroupKFold
 
-from sv_gmm import GaussianMixture
+from sv_gmm import FrontEnd, GaussianMixture
 from sv_gmm.errors import AudioError
-from sv_gmm.frontend.features import FrontEnd
 
 SHAPES = {"1 state of 16 Gaussians": (1, 16), "8 states of 2 Gaussians": (8, 2)}
 FOLDS = 5

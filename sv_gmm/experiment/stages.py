@@ -5,7 +5,7 @@ A stage that left recordings out is not kept, so the next run meets and names th
 
 import io
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -44,7 +44,7 @@ def obtain_model(
         return Model.of(None if recipe == BUNDLED else recipe)
     noise_folder = recipe.augmentation.noise_folder
     noises = [Excerpt(path) for path in find_audio(noise_folder)] if noise_folder else []
-    placeless = replace(recipe, augmentation=replace(recipe.augmentation, noise_folder=""))
+    placeless = recipe.with_noise_folder("")
     path = cache / f"model-{content_key(placeless, audio_key(noises), training.key)}.npz"
     if path.exists():
         return Model.load(path)

@@ -1,6 +1,5 @@
 """The settings of a front end, and its steps from power spectra to cepstra and deltas."""
 
-import warnings
 from dataclasses import dataclass
 from functools import cache, cached_property
 from typing import Literal, get_args
@@ -10,6 +9,7 @@ import numpy as np
 from sv_gmm.arrays import Floats, Integers
 from sv_gmm.errors import SettingsError
 from sv_gmm.frontend.audio import Audio
+from sv_gmm.frontend.filters import Filters
 from sv_gmm.frontend.normalisation import Normalisation, normalise
 from sv_gmm.frontend.stft import Framing
 
@@ -31,7 +31,7 @@ class FrontEnd:
     hop_seconds: float = 0.010
     n_filters: int = 40
     scale: Literal["mel", "linear"] = "mel"
-    low_hz: float = 20.0
+    low_hz: float = 100.0
     high_hz: float | None = None
     preemphasis: float = 0.97
     n_cepstra: int = 13
@@ -77,6 +77,10 @@ class FrontEnd:
         rate = self.sample_rate
         return Framing(rate, round(self.window_seconds * rate), round(self.hop_seconds * rate))
 
+    @property
+    def filters(self) -> Filters:
+        return Filters(self.framing, self.n_filters, self.low_hz, self.top_hz)
+
     def extract(self, audio: Audio, *, channel: int | None = None) -> Floats:
         """The (n, dimension) float32 features of a recording."""
         from sv_gmm.frontend.analysis import analyse
@@ -86,7 +90,7 @@ class FrontEnd:
     def filter_bank(self) -> Floats:
         """(n_filters, bins) float32 weights on a power spectrum, with the pre-emphasis in them."""
         framing = self.framing
-        triangles = self._mel_triangles() if self.scale == "mel" else self._linear_triangles()
+        triangles = self.filters.mel() if self.scale == "mel" else self.filters.linear()
         if not triangles.any(axis=1).all():
             raise SettingsError(
                 f"n_filters = {self.n_filters} leaves filters with no frequency bin; "
@@ -94,25 +98,6 @@ class FrontEnd:
             )
         delay = np.exp(-2j * np.pi * framing.hertz / framing.rate)
         return np.asarray(triangles * np.abs(1 - self.preemphasis * delay) ** 2, np.float32)
-
-    def _mel_triangles(self) -> Floats:
-        import librosa.filters
-
-        with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", "Empty filters")  # The caller refuses them.
-            return librosa.filters.mel(
-                sr=self.sample_rate,
-                n_fft=self.framing.n_fft,
-                n_mels=self.n_filters,
-                fmin=self.low_hz,
-                fmax=self.top_hz,
-                htk=True,
-                norm=None,
-            )
-
-    def _linear_triangles(self) -> Floats:
-        edges, step = np.linspace(self.low_hz, self.top_hz, self.n_filters + 2, retstep=True)
-        return np.asarray(np.maximum(0, 1 - np.abs(self.framing.hertz - edges[1:-1, None]) / step))
 
     def _check_range(self, name: str, low: float, high: float, *, whole: bool = False) -> None:
         value = getattr(self, name)

@@ -15,7 +15,14 @@ from sv_gmm.frontend.analysis import Analysis
 from sv_gmm.frontend.audio import Excerpt
 from sv_gmm.model.batches import OnBad
 from sv_gmm.model.model import Band, Model
-from sv_gmm.model.samples import Listener, collect, make_protocol, measure_bands, only
+from sv_gmm.model.samples import (
+    Listener,
+    RememberingListener,
+    collect,
+    make_protocol,
+    measure_bands,
+    only,
+)
 from sv_gmm.model.screening import (
     Corpus,
     find_failures,
@@ -28,7 +35,7 @@ from sv_gmm.parallel import distribute
 from sv_gmm.progress import track
 from sv_gmm.scoring.calibration import Sample
 
-MIN_SPEAKERS, MAX_SPEAKERS = 3, 100
+MIN_SPEAKERS, MAX_SPEAKERS = 3, 60
 _FOLDS = 4
 _ADVISED_SPEAKERS = 10
 _PAIRS_PER_ERROR = 3
@@ -52,13 +59,14 @@ def calibrate(
     options = options if far is None else replace(options, far=far)
     protocol = _protocol(corpus, model, on_bad)
     enrolments = protocol.enrolments
-    heard = distribute(partial(_voiceprints, model), enrolments.values())
+    listener = RememberingListener(model.extractors)
+    heard = distribute(partial(_voiceprints, model, listener), enrolments.values())
     voices = dict(zip(enrolments, track(heard, "Listening", len(enrolments)), strict=True))
 
     # A model centred on a trial's own speakers would push them apart, and look safer than it is.
     folds = list(_folds(protocol))
     samples = collect(
-        measure_bands(_centred(model, voices, part.trials.models), part, Listener(model.extractors))
+        measure_bands(_centred(model, voices, part.trials.models), part, listener)
         for part in track(folds, "Calibrating", len(folds))
     )
     pooled = {band: Sample.join(own) for band, own in samples.items()}
@@ -97,9 +105,10 @@ def _protocol(corpus: Corpus, model: Model, on_bad: OnBad | None) -> Protocol:
     )
 
 
-def _voiceprints(model: Model, recordings: Sequence[Excerpt]) -> list[Voiceprint]:
-    analyses = Listener(model.extractors)(recordings)
-    return [model.voiceprint(each) for each in analyses if isinstance(each, Analysis)]
+def _voiceprints(
+    model: Model, listener: Listener, recordings: Sequence[Excerpt]
+) -> list[Voiceprint]:
+    return [model.voiceprint(each) for each in listener(recordings) if isinstance(each, Analysis)]
 
 
 def _folds(protocol: Protocol) -> Iterator[Protocol]:
@@ -146,10 +155,10 @@ def _record(model: Model, samples: Mapping[Band, Sample], n_speakers: int) -> di
     if shown > far:
         summary.append(
             f"So few pairs cannot confirm a rate below about {min(shown, 1):.0%}: the threshold "
-            "extends the spread of their scores, with a margin."
+            "extends the spread of their scores, and stays partly as cautious as the model's own."
         )
     if n_speakers < _ADVISED_SPEAKERS:
-        summary.append(f"With {_ADVISED_SPEAKERS} or more speakers the margin would be smaller.")
+        summary.append(f"With {_ADVISED_SPEAKERS} or more speakers it could reject fewer.")
     if kept := [each.name.lower() for each in model.calibrations if each not in samples]:
         summary.append(
             f"No trials were {' or '.join(kept)} band, so those thresholds are as before."

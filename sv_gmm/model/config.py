@@ -1,8 +1,9 @@
 """What `train` can be told, and the presets that fill in the rest."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from importlib import resources
+from pathlib import Path
 from typing import Any, Literal, TypeAlias
 
 from sv_gmm.errors import SettingsError
@@ -135,9 +136,14 @@ class Config:
             return cls._resolve(merge(source or {}, changes))
         table = read_table(source)
         try:
-            return cls._resolve(merge(table, changes))
+            config = cls._resolve(merge(table, changes))
         except SettingsError as error:
             raise SettingsError(f"{source}: {error}") from error
+        noises = config.augmentation.noise_folder
+        return config.with_noise_folder(noises and str(Path(source).parent / noises))
+
+    def with_noise_folder(self, folder: str) -> "Config":
+        return replace(self, augmentation=replace(self.augmentation, noise_folder=folder))
 
     @classmethod
     def _resolve(cls, table: dict[str, Any]) -> "Config":

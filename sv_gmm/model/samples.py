@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import TypeAlias
 
@@ -111,6 +111,18 @@ class Listener:
         except AudioError as error:
             return detached(error)
         return replace(analysis, narrowband=analysis.narrowband or self.by_telephone)
+
+
+@dataclass(frozen=True, eq=False)
+class RememberingListener(Listener):
+    """For trials that are measured many times. Copies made by `replace` share the memory."""
+
+    heard: dict[object, Analysis | AudioError] = field(default_factory=dict)
+
+    def _hear(self, audio: Excerpt) -> Analysis | AudioError:
+        if (key := (audio, self.room, self.by_telephone)) not in self.heard:
+            self.heard[key] = super()._hear(audio)
+        return self.heard[key]
 
 
 def measure_bands(model: Model, protocol: Protocol, direct: Listener) -> Samples:

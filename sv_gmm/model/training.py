@@ -89,7 +89,9 @@ def train(
         "threshold_models": sum(len(each.trials.models) for each in protocols),
         "threshold_trials": sum(len(each.trials) for each in protocols),
     }
-    model = Model(_without_paths(config), subsystems, {}, provenance)
+    # A model is passed around, so it names the noise folder but not where that was.
+    placeless = config.with_noise_folder(Path(config.augmentation.noise_folder).name)
+    model = Model(placeless, subsystems, {}, provenance)
     rng = np.random.default_rng(config.seed)
     samples = collect(measure_protocol(model, each, rng) for each in protocols)
     if not tuning:
@@ -115,8 +117,10 @@ def _hold_out(
             f"training needs at least {_MIN_HELD_OUT + 1} speakers, since {_MIN_HELD_OUT} are "
             f"held out to set the threshold; found {len(speakers)}"
         )
+    # A small corpus gives up to a quarter, since a threshold set on a handful is rough.
+    least = max(_MIN_HELD_OUT, min(_ADVISED_HELD_OUT, len(speakers) // 4))
     count = round(config.calibration.held_out * len(speakers))
-    count = min(max(count, _MIN_HELD_OUT), _MAX_HELD_OUT, len(speakers) - 1)
+    count = min(max(count, least), _MAX_HELD_OUT, len(speakers) - 1)
     if count < _ADVISED_HELD_OUT:
         _log.warning("the threshold rests on only %d held-out speakers, so it is rough", count)
     order = np.random.default_rng(config.seed).permutation(len(speakers))
@@ -125,9 +129,3 @@ def _hold_out(
         [each for each in utterances if each.speaker not in held],
         [each for each in utterances if each.speaker in held],
     )
-
-
-def _without_paths(config: Config) -> Config:
-    """A model is passed around, so it names the noise folder but not where that was."""
-    name = Path(config.augmentation.noise_folder).name
-    return replace(config, augmentation=replace(config.augmentation, noise_folder=name))

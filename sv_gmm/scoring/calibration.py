@@ -28,6 +28,7 @@ _TRAIT_QUANTILES = (0.002, 0.998)
 _LEAST_SLOPE = 0.05
 """The share of the slope that no gain can take away, so a higher score is never worse."""
 _SCORE_DOUBT, _TRAIT_DOUBT, _OFFSET_DOUBT = 0.01, 0.1, 0.05
+_RELAXATION_PER_SPEAKER = 0.6
 _NEWTON_STEPS = 100
 
 
@@ -37,7 +38,7 @@ class CalibrationOptions:
     """Turn scores into log-likelihood ratios, or only set thresholds on them."""
     far: float = 0.01
     """The false-accept rate of the default threshold."""
-    held_out: float = 0.2
+    held_out: float = 0.1
     """The share of the speakers that is kept from training to set thresholds on."""
     rooms: int = 0
     """How many times the trials are repeated with everyone in one simulated room."""
@@ -168,13 +169,16 @@ class Curve:
 class Calibration:
     curve: Curve
     thresholds: Thresholds
+    trained: Thresholds
+    """The thresholds that training set, however often they have moved since."""
 
     @classmethod
     def fit(cls, samples: Sequence[Sample], options: CalibrationOptions) -> Self:
         """One curve for all samples, and thresholds that hold on the hardest."""
         curve = Curve.fit(samples) if options.method == "logistic" else Curve()
         impostors = (curve.apply(each.measures)[~each.is_target] for each in samples)
-        return cls(curve, Thresholds.safest([Thresholds.of(each) for each in impostors]))
+        thresholds = Thresholds.safest([Thresholds.of(each) for each in impostors])
+        return cls(curve, thresholds, thresholds)
 
     def moved_to(self, sample: Sample, options: CalibrationOptions) -> Self:
         """For the conditions of `sample`, which has too few speakers to refit the whole curve."""
@@ -184,8 +188,11 @@ class Calibration:
             llrs, shares = curve.apply(sample.measures), _shares(sample.is_target)
             (shift,) = _logistic_regression(sample.is_target, shares, ones, ridge, llrs)
             curve = replace(curve, offset=curve.offset + float(shift))
-        impostors = curve.apply(sample.measures)[~sample.is_target]
-        return type(self)(curve, Thresholds.of_few(impostors, n_speakers))
+        close = sample.closer_half()
+        measured = Thresholds.of(curve.apply(close.measures)[~close.is_target])
+        # A few people may happen to sound unlike each other, so they can relax it only so far.
+        least = self.trained.relaxed(_RELAXATION_PER_SPEAKER * n_speakers)
+        return replace(self, curve=curve, thresholds=Thresholds.safest([measured, least]))
 
 
 def _logistic_regression(

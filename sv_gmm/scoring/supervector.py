@@ -19,7 +19,7 @@ _Rows: TypeAlias = Callable[[Offsets, Integers], tuple[Floats, Floats]]
 
 _SPARE_DIRECTIONS = 30
 _POWER_ITERATIONS = 3
-_PRIOR_SPEAKERS = 20
+_PRIOR_SPEAKERS = 15
 """In `adapted`, the training centre counts as this many of the new speakers."""
 
 

@@ -44,13 +44,13 @@ class Thresholds:
         return cls(tuple(np.maximum.accumulate(values).tolist()))
 
     @classmethod
-    def of_few(cls, impostors: Floats, n_speakers: int) -> Self:
-        return cls.of(impostors)
-
-    @classmethod
     def safest(cls, candidates: Sequence[Self]) -> Self:
         """At each rate, the highest."""
         return cls(tuple(np.max([each.values for each in candidates], axis=0).tolist()))
+
+    def relaxed(self, factor: float) -> Self:
+        """The thresholds that let in `factor` times as many."""
+        return type(self)(tuple(self.at(factor * rate) for rate in RATES))
 
     def at(self, rate: float) -> float:
         return float(np.interp(-np.log(rate), -np.log(RATES), self.values))

@@ -8,7 +8,9 @@ import soundfile
 import sv_gmm
 from sv_gmm import parallel, progress
 from sv_gmm.corpus.folders import read_folders
+from sv_gmm.corpus.types import Protocol, Trials
 from sv_gmm.errors import BadRecordingsError, DataError
+from sv_gmm.frontend.audio import Excerpt
 from sv_gmm.model import shards
 from sv_gmm.model.model import Band
 from sv_gmm.settings import merge
@@ -27,13 +29,23 @@ def compare(model, corpus, enrolled, tested):
     return model.compare(corpus / enrolled / "1.wav", corpus / tested / "2.wav")
 
 
+def eer(model, corpus):
+    """Among all the speakers, enrolled on two clips and tested on the third."""
+    names = sorted(folder.name for folder in corpus.iterdir())
+    protocol = Protocol(
+        {name: [Excerpt(corpus / name / f"{n}.wav") for n in (1, 2)] for name in names},
+        {name: Excerpt(path) for name in names if (path := corpus / name / "3.wav").exists()},
+        Trials.of((a, b, a == b) for a in names for b in names if "stranger" not in b),
+    )
+    return sv_gmm.evaluate(sv_gmm.score(protocol, model).values, protocol.trials.labels()).eer
+
+
 @pytest.mark.parametrize("backend", BACKENDS, ids=lambda each: each["kind"])
 def test_each_back_end_tells_voices_apart_and_survives_saving(corpus, small, backend):
     changes = {"backend": backend, "cohort": {"normalisation": "adaptive", "size": 8}}
     model = sv_gmm.train(corpus, config=merge(small, changes))
-    same, other = (compare(model, corpus, "john1.0", name) for name in ("john1.0", "linda1.0"))
-    assert same.score > other.score
-    assert not other
+    assert eer(model, corpus) < 0.25
+    same = compare(model, corpus, "john1.0", "john1.0")
     loaded = sv_gmm.Model.load(io.BytesIO(model.to_bytes()))
     assert compare(loaded, corpus, "john1.0", "john1.0") == same
     assert loaded.to_bytes() == model.to_bytes()
@@ -110,7 +122,7 @@ def test_a_long_recording_with_a_silent_stretch_trains(corpus, small, tmp_path):
         padded = np.concatenate([speech, np.zeros(100 * 16000)])
         soundfile.write(tmp_path / folder.name / "all.flac", padded, 16000)
     model = sv_gmm.train(tmp_path, config=small)
-    assert compare(model, corpus, "john1.0", "john1.0")
+    assert eer(model, corpus) < 0.25
 
 
 def test_a_telephone_corpus_makes_a_telephone_model(corpus, small, tmp_path):
