@@ -11,6 +11,9 @@ import soundfile
 from sv_gmm import FrontEnd
 from sv_gmm.arrays import Floats
 from sv_gmm.files import atomic_write
+from sv_gmm.frontend.audio import Excerpt
+from sv_gmm.frontend.features import Extractor
+from sv_gmm.model.screening import find_failures
 from sv_gmm.parallel import thread_map
 
 RATE = 16000
@@ -28,9 +31,11 @@ class Speech:
     quick: bool
 
     def background(self) -> Rows:
-        """`speaker path` rows."""
+        """`speaker path` rows, without the few recordings that hold no speech."""
         rows = self._read("background.list")
-        return self._as_wav(rows[:QUICK_RECORDINGS] if self.quick else rows)
+        rows = self._as_wav(rows[:QUICK_RECORDINGS] if self.quick else rows)
+        silent = find_failures(map(Excerpt, self.paths(rows)), Extractor.of(FrontEnd()))
+        return [row for row in rows if Excerpt(self.root / row[1]) not in silent]
 
     def protocol(self, name: str) -> tuple[Rows, Rows]:
         """`model path` rows and `model path label` rows."""

@@ -18,13 +18,14 @@ def atomic_write(path: PathLike, *, private: bool = False, sync: bool = True) ->
     Missing folders are made. A `private` file is readable by its owner alone. Without `sync`, which
     is slow for many small files, a power cut can leave the file incomplete.
     """
+    target = Path(path)
     try:
-        if Path(path).is_char_device() or Path(path).is_fifo():
+        if target.exists() and not target.is_file():
             # Renaming over /dev/null or a pipe would destroy it.
-            with Path(path).open("wb") as stream:
+            with target.open("wb") as stream:
                 yield stream
             return
-        target = Path(path).resolve()
+        target = target.resolve() if target.is_symlink() else target
         target.parent.mkdir(parents=True, exist_ok=True)
         draft = target.with_name(f".{os.urandom(8).hex()}.partial")
         mode = 0o600 if private else 0o666

@@ -1,4 +1,4 @@
-"""Short-time spectra, a cache-sized block at a time."""
+"""Short-time spectra, a block at a time."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -11,7 +11,8 @@ from numpy.typing import NDArray
 
 from sv_gmm.arrays import Floats
 
-_BLOCK_FRAMES = 128
+_BLOCK_FRAMES = 1024
+"""Smaller blocks are no quicker, and their many short calls keep threads waiting for the GIL."""
 
 
 @dataclass(frozen=True)

@@ -28,7 +28,7 @@ _TRAIT_QUANTILES = (0.002, 0.998)
 _LEAST_SLOPE = 0.05
 """The share of the slope that no gain can take away, so a higher score is never worse."""
 _SCORE_DOUBT, _TRAIT_DOUBT, _OFFSET_DOUBT = 0.01, 0.1, 0.05
-_RELAXATION_PER_SPEAKER = 0.6
+_RELAXATION_PER_SPEAKER = 0.5
 _NEWTON_STEPS = 100
 
 

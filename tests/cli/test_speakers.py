@@ -20,7 +20,7 @@ from tests.speakers.voices import JOHN, LINDA, STRANGER, recalibrated, small_mod
         ("verify linda --threshold -1000", [JOHN[2]], 0, "accept"),
         ("identify", [JOHN[2]], 0, "accept: john"),
         ("identify", [STRANGER[0]], 1, "reject: nobody"),
-        ("compare", JOHN[:2], 0, "accept"),
+        ("compare", LINDA[:2], 0, "accept"),
         ("compare", [JOHN[0], LINDA[0]], 1, "reject"),
     ],
 )

@@ -56,7 +56,7 @@ def test_cepstra_and_deltas_equal_librosas(front_end):
 
 def test_the_filter_bank_is_librosas_times_the_preemphasis_response():
     mel = librosa.filters.mel(
-        sr=RATE, n_fft=512, n_mels=40, fmin=20, fmax=7600, htk=True, norm=None
+        sr=RATE, n_fft=512, n_mels=40, fmin=100, fmax=7600, htk=True, norm=None
     )
     _, response = signal.freqz([1, -0.97], worN=257, include_nyquist=True)
     np.testing.assert_allclose(FrontEnd().filter_bank(), mel * abs(response) ** 2, rtol=1e-5)

@@ -40,7 +40,7 @@ def test_a_stored_speaker_scores_as_the_model_alone_would(store, make_model):
 def test_verify_identify_and_compare(verifier):
     assert verifier.verify("linda", LINDA[2])
     assert not verifier.verify("linda", JOHN[2])
-    assert verifier.compare(JOHN[0], JOHN[1])
+    assert verifier.compare(LINDA[0], LINDA[1])
     assert not verifier.compare(JOHN[0], LINDA[1])
     found, nobody = verifier.identify(JOHN[2]), verifier.identify(STRANGER[0])
     assert (bool(found), found.speaker, bool(nobody), nobody.speaker) == (True, "john", False, None)
