@@ -2,6 +2,7 @@
 
 import json
 import math
+import tokenize
 import zipfile
 import zlib
 from collections.abc import Mapping
@@ -18,7 +19,17 @@ Arrays: TypeAlias = dict[str, NDArray[Any]]
 MAX_UNPACKED_BYTES = 2 << 30
 _HEADER = "header.json"
 # What zipfile, zlib, json and NumPy raise between them on bytes that are not what they expect.
-_DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, KeyError, ValueError, TypeError, RuntimeError)
+_DAMAGE = (
+    zipfile.BadZipFile,
+    zlib.error,
+    tokenize.TokenError,
+    EOFError,
+    KeyError,
+    RuntimeError,
+    SyntaxError,
+    TypeError,
+    ValueError,
+)
 
 
 def write_archive(
