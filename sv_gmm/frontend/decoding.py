@@ -136,7 +136,7 @@ class _PyavDecoder(Decoder):
         only = {"format_whitelist": "aac,amr,matroska,mov", "protocol_whitelist": "file"}
         address = f"file:{self._path}"
         try:
-            with av.open(address, container_options=only, metadata_errors="ignore") as container:
+            with av.open(address, container_options=only) as container:
                 if not container.streams.audio:
                     raise AudioError(f"{self.name}: has no audio track")
                 yield container

@@ -206,21 +206,34 @@ def test_a_damaged_header_decodes_or_is_refused(format, damage):
     assert outcome
 
 
-@pytest.mark.parametrize(("name", "codec"), [("a.M4A", "aac"), ("a:b.webm", "libopus")])
-def test_phone_and_browser_formats(tmp_path, name, codec):
+def saved_by_pyav(path, codec, **tags):
     av = pytest.importorskip("av")
-    path = tmp_path / name
     with av.open(str(path), "w") as container:
+        container.metadata.update(tags)
         stream = container.add_stream(codec, rate=RATE, layout="mono")
         frame = av.AudioFrame.from_ndarray(SAMPLES[None], format="flt", layout="mono")
         frame.sample_rate, frame.pts = RATE, 0
         container.mux(stream.encode(frame) + stream.encode())
+    return path
+
+
+@pytest.mark.parametrize(("name", "codec"), [("a.M4A", "aac"), ("a:b.webm", "libopus")])
+def test_phone_and_browser_formats(tmp_path, name, codec):
+    path = saved_by_pyav(tmp_path / name, codec)
     samples = load(path, RATE).samples
     assert np.corrcoef(samples[: 5 * RATE], SAMPLES[: 5 * RATE])[0, 1] > 0.9
     assert duration(path) == pytest.approx(SECONDS, abs=0.2)
     np.testing.assert_allclose(
         load(Excerpt(path, 1, 2), RATE).samples[200:-200], samples[16200:31800], atol=1e-3
     )
+
+
+def test_a_tag_that_is_not_utf8_does_not_matter(tmp_path):
+    pytest.importorskip("av", minversion="19")
+    path = saved_by_pyav(tmp_path / "tagged.m4a", "aac", title="Renee")
+    before, after = path.read_bytes().split(b"Renee")
+    path.write_bytes(before + "Renée".encode("latin-1") + after)
+    assert duration(path) == pytest.approx(SECONDS, abs=0.2)
 
 
 def test_a_playlist_does_not_open_the_files_that_it_names(tmp_path):
