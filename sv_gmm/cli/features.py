@@ -105,8 +105,10 @@ def _extractor(model: Path | None, config: Path | None) -> Extractor:
         return Model.load(model).extractors[0]
     if config is None:
         return Extractor.of(FrontEnd())
-    preset = read_table(config).get("preset", "classic")  # It has the default front end.
-    return Extractor.of(Config.of(config, preset=preset).subsystems[0].front_end)
+    # Settings that name no system change the default front end, not a preset's.
+    names_system = read_table(config).keys() & {"preset", "subsystems"}
+    settings = Config.of(config) if names_system else Config.of(config, subsystems=[{}])
+    return Extractor.of(settings.subsystems[0].front_end)
 
 
 def _frames(analysis: Analysis) -> Floats:
