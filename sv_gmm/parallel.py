@@ -19,6 +19,23 @@ Mapper: TypeAlias = Callable[[Callable[[Any], Any], Iterable[Any]], Iterator[Any
 
 _thread_count: ContextVar[int | None] = ContextVar("thread_count", default=None)
 cluster_mapper: ContextVar[Mapper | None] = ContextVar("cluster_mapper", default=None)
+_processes_allowed = ContextVar("processes_allowed", default=False)
+_RECORDINGS_PER_PROCESS = 350
+"""Fewer do not repay its start."""
+
+
+@contextmanager
+def allow_processes() -> Iterator[None]:
+    """Inside the block, many recordings are analysed by processes in place of threads.
+
+    Analysis is many short NumPy calls, between which threads queue for the GIL. Each process
+    imports the main script, which therefore needs an `if __name__ == "__main__"` guard.
+    """
+    token = _processes_allowed.set(True)
+    try:
+        yield
+    finally:
+        _processes_allowed.reset(token)
 
 
 @contextmanager
@@ -61,9 +78,20 @@ def thread_map(function: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
             pool.shutdown(cancel_futures=True)
 
 
-def distribute(function: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
-    """`thread_map`, but on the cluster when one is connected, so both arguments must pickle."""
-    return (cluster_mapper.get() or thread_map)(function, items)
+def distribute(
+    function: Callable[[T], R], items: Iterable[T], *, recordings: int = 0
+) -> Iterator[R]:
+    """`thread_map`, but on the cluster when one is connected, so both arguments must pickle.
+
+    `recordings` is how many the whole map analyses, which decides whether processes would pay.
+    """
+    if cluster_map := cluster_mapper.get():
+        return cluster_map(function, items)
+    if _processes_allowed.get() and 1 < thread_count() <= recordings / _RECORDINGS_PER_PROCESS:
+        from sv_gmm.processes import process_map
+
+        return process_map(function, items)
+    return thread_map(function, items)
 
 
 def in_order(futures: Iterator[Future[R]], *, ahead: int) -> Iterator[R]:

@@ -64,8 +64,9 @@ def features(
         write = partial(_write, [_extractor(model, config)], _frames, channel)
     with options.workers(threads, scheduler):
         batches = list(batched(jobs, min(1 + len(jobs) // (16 * thread_count()), _MAX_BATCH)))
-        results = track(distribute(write, batches), "Features", len(batches))
-        failures = [failure for failed in results for failure in failed]
+        # Standard input cannot pass to another process.
+        results = distribute(write, batches, recordings=0 if "-" in audio else len(jobs))
+        failures = [each for failed in track(results, "Features", len(batches)) for each in failed]
     settle(failures, options.on_bad(skip_bad))
     if len(failures) == len(jobs):
         raise AudioError("there is no usable recording")

@@ -117,7 +117,7 @@ Threads = Annotated[
         "--threads",
         min=1,
         metavar="N",
-        help="Worker threads.",
+        help="Worker threads or processes.",
         show_default="one for each core",
         rich_help_panel=_WORKERS,
     ),
@@ -166,7 +166,7 @@ def on_bad(skip: bool) -> OnBad | None:
 
 @contextmanager
 def workers(threads: int | None, scheduler: str | None) -> Iterator[None]:
-    with ExitStack() as stack:
+    with parallel.allow_processes(), ExitStack() as stack:
         if threads is not None:
             from threadpoolctl import threadpool_limits
 

@@ -112,7 +112,7 @@ def write_shards(
     noises = _load_noises(augmentation, extractors[0].front_end.sample_rate)
     write = partial(_write, extractors, noises, content_key(noises, seed), folder)
     shards, heard, failures = [], set(), {}
-    results = track(distribute(write, plans), "Features", len(plans))
+    results = track(distribute(write, plans, recordings=len(utterances)), "Features", len(plans))
     for plan, (shard, failed) in zip(plans, results, strict=True):
         shards.append(shard)
         heard |= {plan.pieces[index].whole for index in shard.copies["piece"]}
