@@ -8,11 +8,33 @@ import json
 import os
 import subprocess
 import sys
+import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from functools import partial
+from pathlib import Path
 
 BYTES_PER_UNIT = 1 if sys.platform == "darwin" else 1024
+SAMPLE_SECONDS = 0.1
+
+
+def resident_below(process: Path) -> int:
+    """The bytes that a process's descendants hold now, or 0 where /proc does not tell."""
+    total = 0
+    with suppress(OSError):
+        for listing in process.glob("task/*/children"):
+            for child in (Path("/proc", pid) for pid in listing.read_text().split()):
+                pages = int((child / "statm").read_text().split()[1])
+                total += pages * os.sysconf("SC_PAGESIZE") + resident_below(child)
+    return total
+
+
+def watch(samples: list[float]) -> None:
+    """Of a command and its worker processes, `wait4` reports only the largest."""
+    while True:
+        time.sleep(SAMPLE_SECONDS)
+        samples.append(resident_below(Path("/proc/self")) / 1e6)
 
 
 def run_pipeline(statuses: list[int], commands: list[list[str]]) -> tuple[float, str]:
@@ -36,12 +58,14 @@ def run_pipeline(statuses: list[int], commands: list[list[str]]) -> tuple[float,
 
 def main() -> None:
     stages, cores, statuses = json.load(sys.stdin)
-    peak, start = 0.0, time.perf_counter()
+    samples = [0.0]
+    threading.Thread(target=watch, args=(samples,), daemon=True).start()
+    start = time.perf_counter()
     with ThreadPoolExecutor(cores) as pool:
         for stage in stages:
             peaks, outputs = zip(*pool.map(partial(run_pipeline, statuses), stage), strict=True)
-            peak = max(peak, sum(sorted(peaks)[-cores:]))
-    json.dump([time.perf_counter() - start, peak, "".join(outputs)], sys.stdout)
+            samples.append(sum(sorted(peaks)[-cores:]))
+    json.dump([time.perf_counter() - start, max(samples), "".join(outputs)], sys.stdout)
 
 
 if __name__ == "__main__":

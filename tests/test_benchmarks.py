@@ -1,4 +1,5 @@
 import sys
+from pathlib import Path
 from functools import partial
 
 import numpy as np
@@ -29,6 +30,13 @@ def test_peak_memory_is_the_childs_own():
     ballast = np.ones(25_000_000)
     assert run(python("pass")).megabytes < ballast.nbytes / 2e6
     assert run(python("b'x' * 150_000_000")).megabytes > 150
+
+
+@pytest.mark.skipif(not list(Path("/proc/self").glob("task/*/children")), reason="needs /proc")
+def test_peak_memory_counts_worker_processes():
+    hold = "import subprocess, sys, time; held = b'x' * 100_000_000; "
+    parent = hold + f"subprocess.run([sys.executable, '-c', {hold + 'time.sleep(1)'!r}])"
+    assert run(python(parent)).megabytes > 200
 
 
 def test_a_pipeline_passes_its_output_on():
