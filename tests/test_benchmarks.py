@@ -1,6 +1,6 @@
 import sys
-from pathlib import Path
 from functools import partial
+from pathlib import Path
 
 import numpy as np
 import pytest

@@ -29,8 +29,6 @@ Rate: TypeAlias = Callable[[Floats, Sequence[Analysis], Mask], Mapping[K, Floats
 
 _SPEAKERS_PER_TASK = 16
 _TESTS_PER_TASK = 32
-_MAX_COPIED_BYTES = 128 << 20
-"""Threads share templates, but each process would hold its own."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,8 +76,7 @@ def enrol_all(
     enrolments = [protocol.enrolments[name] for name in protocol.trials.models]
     tasks = list(batched(enrolments, _SPEAKERS_PER_TASK))
     templates = np.full((len(enrolments), model.template_width), np.nan, np.float32)
-    enrol = partial(_enrol, model, analyse, partial_enrolments)
-    results = distribute(enrol, tasks, recordings=sum(map(len, enrolments)))
+    results = distribute(partial(_enrol, model, analyse, partial_enrolments), tasks)
     failures = []
     for task, (places, rows, failed) in enumerate(track(results, "Enrolling", len(tasks))):
         templates[task * _SPEAKERS_PER_TASK + places] = rows
@@ -105,8 +102,7 @@ def rate_all(
 
     values: dict[K, Floats] = defaultdict(lambda: np.full(len(trials), np.nan))
     done = np.zeros(len(trials), bool)
-    recordings = len(trials.tests) if templates.nbytes <= _MAX_COPIED_BYTES else 0
-    results = distribute(partial(_rate, templates, analyse, rate), tasks(), recordings=recordings)
+    results = distribute(partial(_rate, templates, analyse, rate), tasks())
     failures = []
     for share, (usable, rated, failed) in zip(
         shares, track(results, "Scoring", len(shares)), strict=True
