@@ -91,7 +91,13 @@ def distribute(
         from sv_gmm.processes import process_map
 
         return process_map(function, items)
-    return thread_map(function, items)
+    return _map_as_workers_would(function, items)
+
+
+def _map_as_workers_would(function: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
+    # BLAS rounds differently on several threads, which a lone item would otherwise get.
+    with single_threaded_blas():
+        yield from thread_map(function, items)
 
 
 def in_order(futures: Iterator[Future[R]], *, ahead: int) -> Iterator[R]:

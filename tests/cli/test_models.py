@@ -96,11 +96,10 @@ def test_features_mirror_the_folders(cli, lists):
 def test_features_of_a_model_or_settings(cli, lists):
     model = Model.bundled()
     small_model().save("small.npz")
-    linear = FrontEnd(scale="linear").extract(JOHN[0])
     for option, expected in {
         "--vectors": model.vector(model.analyse(JOHN[0])),
-        "--model small.npz": linear,
-        "--config linear.toml": linear,
+        "--model small.npz": FrontEnd(scale="linear", n_filters=64).extract(JOHN[0]),
+        "--config linear.toml": FrontEnd(scale="linear").extract(JOHN[0]),
     }.items():
         assert cli(f"features {option} -o out", JOHN[0]).status == 0
         np.testing.assert_allclose(np.load("out/john-1.npy"), expected, atol=1e-4)
