@@ -155,7 +155,7 @@ def _open_file(path: Path) -> sqlite3.Connection:
 
 def _open(uri: str) -> sqlite3.Connection:
     return sqlite3.connect(
-        uri, _POLL_SECONDS, uri=True, isolation_level=None, check_same_thread=False
+        uri, timeout=_POLL_SECONDS, uri=True, isolation_level=None, check_same_thread=False
     )
 
 
