@@ -11,7 +11,7 @@ import soundfile
 from sv_gmm import FrontEnd
 from sv_gmm.arrays import Floats
 from sv_gmm.files import atomic_write
-from sv_gmm.frontend.audio import Excerpt
+from sv_gmm.frontend.audio import Segment
 from sv_gmm.frontend.features import Extractor
 from sv_gmm.model.screening import find_failures
 from sv_gmm.parallel import thread_map
@@ -34,8 +34,8 @@ class Speech:
         """`speaker path` rows, without the few recordings that hold no speech."""
         rows = self._read("background.list")
         rows = self._as_wav(rows[:QUICK_RECORDINGS] if self.quick else rows)
-        silent = find_failures(map(Excerpt, self.paths(rows)), Extractor.of(FrontEnd()))
-        return [row for row in rows if Excerpt(self.root / row[1]) not in silent]
+        silent = find_failures(map(Segment, self.paths(rows)), Extractor.of(FrontEnd()))
+        return [row for row in rows if Segment(self.root / row[1]) not in silent]
 
     def protocol(self, name: str) -> tuple[Rows, Rows]:
         """`model path` rows and `model path label` rows."""

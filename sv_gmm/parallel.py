@@ -100,6 +100,12 @@ def _map_as_workers_would(function: Callable[[T], R], items: Iterable[T]) -> Ite
         yield from thread_map(function, items)
 
 
+def batched(items: Iterable[T], size: int) -> Iterator[list[T]]:
+    """`items` in lists of `size`, which make a task each."""
+    remaining = iter(items)
+    return iter(lambda: list(islice(remaining, size)), [])
+
+
 def in_order(futures: Iterator[Future[R]], *, ahead: int) -> Iterator[R]:
     """Yield the results of lazily submitted futures, keeping `ahead` of them in flight."""
     pending = deque(islice(futures, ahead))

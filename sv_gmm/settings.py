@@ -14,12 +14,12 @@ from sv_gmm.errors import SettingsError
 from sv_gmm.files import PathLike
 
 T = TypeVar("T")
-Table: TypeAlias = Mapping[str, Any]
+Settings: TypeAlias = Mapping[str, Any]
 
 _EXPECTED = {bool: "true or false", int: "a whole number", float: "a number", str: "text"}
 
 
-def read_table(path: PathLike) -> dict[str, Any]:
+def read_toml(path: PathLike) -> dict[str, Any]:
     """Parse a TOML file."""
     try:
         text = Path(path).read_text(encoding="utf-8-sig")
@@ -51,7 +51,7 @@ def from_table(cls: type[T], table: Any, where: str = "") -> T:
         raise SettingsError(f"{where}: {error}" if where else str(error)) from error
 
 
-def merge(base: Table, changes: Table) -> dict[str, Any]:
+def merge(base: Settings, changes: Settings) -> dict[str, Any]:
     """`base` with `changes` laid over it. A table of another `kind` replaces the old one."""
     if changes.get("kind", base.get("kind")) != base.get("kind"):
         return dict(changes)

@@ -14,10 +14,10 @@ from build import TUNING_SETS, read_set
 import sv_gmm
 from sv_gmm import Model
 from sv_gmm.arrays import Floats, Mask
+from sv_gmm.cache import cache_folder
 from sv_gmm.corpus.librispeech import read_sexes
 from sv_gmm.corpus.types import Protocol, Utterance
-from sv_gmm.frontend.audio import Excerpt, duration
-from sv_gmm.model.batches import cache_folder
+from sv_gmm.frontend.audio import Segment, duration
 from sv_gmm.model.model import Band
 from sv_gmm.model.samples import Listener, collect, measure_protocol, measure_trials, templates_of
 from sv_gmm.model.training import with_thresholds
@@ -149,7 +149,7 @@ class Figures:
         return _percentages(scores.accepted()[rest], trials.labels()[rest])
 
 
-def _speaker(audio: Excerpt) -> str:
+def _speaker(audio: Segment) -> str:
     """Only LibriSpeech has a folder, the chapter's, below the speaker's."""
     folder = audio.path.parent
     return folder.parent.name if folder.name.isdigit() else folder.name

@@ -15,16 +15,17 @@ from sv_gmm.cli import options
 from sv_gmm.cli.outputs import check_folder
 from sv_gmm.corpus.folders import find_audio
 from sv_gmm.errors import AudioError, SettingsError
+from sv_gmm.failures import settle
 from sv_gmm.files import atomic_write
 from sv_gmm.frontend.analysis import Analysis
 from sv_gmm.frontend.audio import Audio
 from sv_gmm.frontend.features import Extractor, FrontEnd
-from sv_gmm.model.batches import batched, settle, try_analyse
+from sv_gmm.model.batches import try_analyse
 from sv_gmm.model.config import Config
 from sv_gmm.model.model import Model
-from sv_gmm.parallel import distribute, thread_count
+from sv_gmm.parallel import batched, distribute, thread_count
 from sv_gmm.progress import track
-from sv_gmm.settings import read_table
+from sv_gmm.settings import read_toml
 
 _MAX_BATCH = 32
 
@@ -107,7 +108,7 @@ def _extractor(model: Path | None, config: Path | None) -> Extractor:
     if config is None:
         return Extractor.of(FrontEnd())
     # Settings that name no system change the default front end, not a preset's.
-    names_system = read_table(config).keys() & {"preset", "subsystems"}
+    names_system = read_toml(config).keys() & {"preset", "subsystems"}
     settings = Config.of(config) if names_system else Config.of(config, subsystems=[{}])
     return Extractor.of(settings.subsystems[0].front_end)
 

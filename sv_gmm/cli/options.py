@@ -13,7 +13,7 @@ import typer
 from sv_gmm import parallel
 from sv_gmm.errors import AudioError, SettingsError
 from sv_gmm.evaluation.metrics import Cost
-from sv_gmm.model.batches import OnBad
+from sv_gmm.failures import OnBad
 
 _log = logging.getLogger(__name__)
 _THRESHOLD, _WORKERS = "Threshold (a rate, a value, or a prior and costs)", "Workers"

@@ -9,7 +9,7 @@ from sv_gmm.corpus.fields import names_audio
 from sv_gmm.corpus.types import Utterance
 from sv_gmm.errors import ListError
 from sv_gmm.files import PathLike
-from sv_gmm.frontend.audio import Excerpt
+from sv_gmm.frontend.audio import Segment
 
 
 def find_audio(paths: PathLike | Iterable[PathLike]) -> list[Path]:
@@ -55,7 +55,7 @@ def read_folders(folders: PathLike | Iterable[PathLike]) -> list[Utterance]:
         name = "/".join(parts)
         if name in utterances:
             name = _absolute(file).as_posix()
-        utterances[name] = Utterance(name, parts[0], Excerpt(file))
+        utterances[name] = Utterance(name, parts[0], Segment(file))
     return list(utterances.values())
 
 
@@ -73,7 +73,7 @@ def corpus_utterances(
         name = file.relative_to(root).as_posix()
         if not (match := re.fullmatch(pattern, name)):
             raise ListError(f"{file}: does not follow this corpus's layout, {layout}")
-        utterances.append(Utterance(name, match["speaker"], Excerpt(file)))
+        utterances.append(Utterance(name, match["speaker"], Segment(file)))
     return utterances
 
 

@@ -10,7 +10,7 @@ from sv_gmm.corpus.table import Table, read_table
 from sv_gmm.corpus.types import Utterance
 from sv_gmm.errors import ListError
 from sv_gmm.files import PathLike
-from sv_gmm.frontend.audio import Excerpt
+from sv_gmm.frontend.audio import Segment
 
 T = TypeVar("T")
 _SEGMENT = (fields.UTTERANCE, fields.RECORDING, fields.START, fields.END)
@@ -30,7 +30,7 @@ def read_data_directory(folder: PathLike, root: PathLike | None = None) -> list[
     return [Utterance(name, speaker, audio[name]) for name, speaker in speakers.items()]
 
 
-def read_audio_table(folder: PathLike, root: PathLike | None = None) -> dict[str, Excerpt]:
+def read_audio_table(folder: PathLike, root: PathLike | None = None) -> dict[str, Segment]:
     """The audio of each utterance id in a data directory.
 
     Relative paths start at `root`. Without one they start at the directory if its audio is
@@ -49,10 +49,10 @@ def read_audio_table(folder: PathLike, root: PathLike | None = None) -> dict[str
     recordings = _by_id(table, "recording", [Path(root, name) for name in locations])
     if Path(folder, "segments").exists():
         return _read_segments(Path(folder, "segments"), recordings)
-    return {name: Excerpt(path) for name, path in recordings.items()}
+    return {name: Segment(path) for name, path in recordings.items()}
 
 
-def _read_segments(path: Path, recordings: dict[str, Path]) -> dict[str, Excerpt]:
+def _read_segments(path: Path, recordings: dict[str, Path]) -> dict[str, Segment]:
     table = read_table(path, [_SEGMENT, (*_SEGMENT, fields.CHANNEL)])
     excerpts = []
     for row, name in enumerate(table.text["recording"]):
@@ -65,7 +65,7 @@ def _read_segments(path: Path, recordings: dict[str, Path]) -> dict[str, Excerpt
         if channel is not None and not re.fullmatch(r"\d{1,4}", channel):
             raise table.error(row, f"the channel must be a number from 0, not {channel!r}")
         number = None if channel is None else int(channel)
-        excerpts.append(Excerpt(recordings[name], start, None if end == -1 else end, number))
+        excerpts.append(Segment(recordings[name], start, None if end == -1 else end, number))
     return _by_id(table, "utterance", excerpts)
 
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from sv_gmm.corpus.types import Protocol, Utterance
 from sv_gmm.errors import AudioError, ListError
-from sv_gmm.frontend.audio import Excerpt, duration, open_audio
+from sv_gmm.frontend.audio import Segment, duration, open_audio
 from sv_gmm.parallel import thread_map
 
 # LibriSpeech's `speaker-chapter`, and VoxCeleb's `speaker/video/clip` or `speaker-video-clip`.
@@ -61,7 +61,7 @@ def _normal(name: str) -> str:
     return unicodedata.normalize("NFC", name)
 
 
-def _contents(sides: Sequence[Sequence[Excerpt]]) -> dict[Excerpt, Hashable]:
+def _contents(sides: Sequence[Sequence[Segment]]) -> dict[Segment, Hashable]:
     """A key for each recording that is equal for equal audio on different sides."""
     everything = list(dict.fromkeys(audio for side in sides for audio in side))
     lengths = dict(zip(everything, thread_map(_length, everything), strict=True))
@@ -72,14 +72,14 @@ def _contents(sides: Sequence[Sequence[Excerpt]]) -> dict[Excerpt, Hashable]:
     return {audio: digests.get(audio, audio) for audio in everything}
 
 
-def _length(audio: Excerpt) -> Hashable:
+def _length(audio: Segment) -> Hashable:
     try:
         return duration(audio)
     except AudioError:
         return audio  # Whatever reads the audio next reports it, with the other bad files.
 
 
-def _digest(audio: Excerpt) -> Hashable:
+def _digest(audio: Segment) -> Hashable:
     digest = hashlib.blake2b()
     try:
         with open_audio(audio) as recording:

@@ -19,7 +19,7 @@ from sv_gmm.corpus.table import Layout, Table, read_table, write_table
 from sv_gmm.corpus.types import Column, Protocol, Trials, Utterance
 from sv_gmm.errors import ListError
 from sv_gmm.files import PathLike
-from sv_gmm.frontend.audio import Excerpt
+from sv_gmm.frontend.audio import Segment
 
 _UNNAMED = tuple(Field(f"column{place}") for place in (4, 5, 6))
 _TRIAL_LAYOUTS: list[Layout] = [
@@ -38,7 +38,7 @@ def read_utterances(path: PathLike, root: PathLike | None = None) -> list[Uttera
     Relative paths start at `root`, by default the list's folder. No audio is opened.
     """
     utterances = _read_labelled_audio(path, fields.SPEAKER, root)
-    speakers: dict[Excerpt, str] = {}
+    speakers: dict[Segment, str] = {}
     for utterance in utterances:
         if (other := speakers.setdefault(utterance.audio, utterance.speaker)) != utterance.speaker:
             raise ListError(
@@ -88,7 +88,7 @@ def read_protocol(
     known = read_audio_table(test_data, root) if test_data is not None else {}
     locate = _Locator(trials, root, known)
 
-    enrolled: dict[str, list[Excerpt]] = defaultdict(list)
+    enrolled: dict[str, list[Segment]] = defaultdict(list)
     if enroll is None:
         enrolled.update({name: [locate(name)] for name in key.models if locate.knows(name)})
     else:
@@ -163,7 +163,7 @@ def _lookup(table: Table, name: str, meanings: Mapping[str, int], expected: str)
 class _Locator:
     """Finds the audio that an id in a list stands for."""
 
-    def __init__(self, path: PathLike, root: PathLike | None, known: Mapping[str, Excerpt]):
+    def __init__(self, path: PathLike, root: PathLike | None, known: Mapping[str, Segment]):
         self._path = path
         self._root = Path(path).parent if root is None else Path(root)
         self._known = known
@@ -172,17 +172,17 @@ class _Locator:
         """Whether `name` is a recording's, as opposed to a speaker's."""
         return name in self._known or names_audio(without_side(name)[0])
 
-    def __call__(self, name: str) -> Excerpt:
+    def __call__(self, name: str) -> Segment:
         if name in self._known:
             return self._known[name]
         name, channel = without_side(name)
         if names_audio(name) or os.path.isfile(self._root / name):  # noqa: PTH113 (never raises)
-            return Excerpt(self._root / name, channel=channel)
+            return Segment(self._root / name, channel=channel)
         # NIST's lists give a file's name without its folder or suffix.
         first, *others = self._by_stem.get(name, [self._root / name])
         if others:
             raise ListError(f"{self._path}: {name!r} could be {first} or {others[0]}")
-        return Excerpt(first, channel=channel)
+        return Segment(first, channel=channel)
 
     @cached_property
     def _by_stem(self) -> dict[str, list[Path]]:
@@ -194,7 +194,7 @@ class _Locator:
 
 
 def _read_labelled_audio(
-    path: PathLike, owner: Field, root: PathLike | None, known: Mapping[str, Excerpt] | None = None
+    path: PathLike, owner: Field, root: PathLike | None, known: Mapping[str, Segment] | None = None
 ) -> list[Utterance]:
     if Path(path).is_dir():
         return read_data_directory(path, root)
@@ -210,7 +210,7 @@ def _read_labelled_audio(
     return [Utterance(name, speaker, locate(name)) for speaker, name in rows]
 
 
-def _listed(audio: Excerpt, list_path: PathLike) -> str:
+def _listed(audio: Segment, list_path: PathLike) -> str:
     """The id under which a list at `list_path` finds `audio` again."""
     if audio.start or audio.end is not None or audio.channel not in (None, 0, 1):
         raise ListError(f"{list_path}: a list cannot name a part of {audio.path}")

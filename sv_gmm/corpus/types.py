@@ -8,7 +8,7 @@ import numpy as np
 
 from sv_gmm.arrays import Integers, Mask
 from sv_gmm.errors import DataError
-from sv_gmm.frontend.audio import Excerpt
+from sv_gmm.frontend.audio import Segment
 
 
 @dataclass(frozen=True)
@@ -17,7 +17,7 @@ class Utterance:
 
     id: str
     speaker: str
-    audio: Excerpt
+    audio: Segment
 
 
 @dataclass(frozen=True, eq=False)
@@ -104,6 +104,6 @@ class Trials:
 class Protocol:
     """Trials, with the audio behind each of their model and test ids."""
 
-    enrolments: Mapping[str, Sequence[Excerpt]]
-    tests: Mapping[str, Excerpt]
+    enrolments: Mapping[str, Sequence[Segment]]
+    tests: Mapping[str, Segment]
     trials: Trials

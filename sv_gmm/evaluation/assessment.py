@@ -20,7 +20,7 @@ _log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
-class OperatingPoint:
+class ErrorRates:
     """A threshold and its error rates."""
 
     threshold: float
@@ -38,7 +38,7 @@ class Result:
 
     scores: Floats
     metrics: Metrics
-    in_use: OperatingPoint | None
+    in_use: ErrorRates | None
     intervals: Mapping[str, Interval]
     difference: Mapping[str, Interval]
     conditions: Mapping[str, Mapping[str, Metrics | None]]
@@ -103,7 +103,7 @@ def assess(
         name: Result(
             np.asarray(scores),
             metrics[name],
-            None if threshold is None else _operating_point(trials, scores, threshold),
+            None if threshold is None else _rates_at(trials, scores, threshold),
             draws.intervals(name) if draws else {},
             draws.difference(name, baseline) if draws and name != baseline else {},
             conditions[name],
@@ -149,5 +149,5 @@ def check_key(trials: Trials, path: PathLike) -> None:
         raise ListError(f"{path}: error rates need both target and nontarget trials")
 
 
-def _operating_point(trials: Trials, scores: Floats, threshold: float) -> OperatingPoint:
-    return OperatingPoint(float(threshold), *error_rates(scores, trials.labels(), threshold))
+def _rates_at(trials: Trials, scores: Floats, threshold: float) -> ErrorRates:
+    return ErrorRates(float(threshold), *error_rates(scores, trials.labels(), threshold))

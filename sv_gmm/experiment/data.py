@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
+from sv_gmm.cache import content_key
 from sv_gmm.corpus.folders import read_folders
 from sv_gmm.corpus.leakage import check_leakage
 from sv_gmm.corpus.lists import read_protocol, read_utterances
@@ -12,11 +13,11 @@ from sv_gmm.corpus.protocols import speaker_protocol, split_speakers
 from sv_gmm.corpus.types import Protocol, Utterance
 from sv_gmm.evaluation.assessment import check_key
 from sv_gmm.experiment.options import Source, SplitOptions, TrialSet
+from sv_gmm.failures import OnBad, settle
 from sv_gmm.files import atomic_write
-from sv_gmm.frontend.audio import Excerpt
-from sv_gmm.model.batches import OnBad, batched, content_key, settle
+from sv_gmm.frontend.audio import Segment
 from sv_gmm.model.screening import measure_lengths
-from sv_gmm.parallel import distribute
+from sv_gmm.parallel import batched, distribute
 from sv_gmm.progress import track
 
 HELD_OUT = "held-out"
@@ -40,7 +41,7 @@ class Testing:
     protocol: Protocol
 
     @cached_property
-    def audio(self) -> list[Excerpt]:
+    def audio(self) -> list[Segment]:
         enrolled = [audio for own in self.protocol.enrolments.values() for audio in own]
         return [*enrolled, *self.protocol.tests.values()]
 
@@ -121,7 +122,7 @@ class Library:
                 pass
 
 
-def audio_key(audio: Sequence[Excerpt]) -> str:
+def audio_key(audio: Sequence[Segment]) -> str:
     """A name for recordings that depends on their bytes, and not on where they are."""
     batches = list(batched(audio, _BATCH))
     return content_key(list(track(distribute(content_key, batches), "Reading", len(batches))))

@@ -17,7 +17,7 @@ from sv_gmm.errors import SettingsError
 from sv_gmm.experiment.options import BUNDLED, EvaluationOptions, Source, SplitOptions, TrialSet
 from sv_gmm.files import PathLike
 from sv_gmm.model.config import Config, SubsystemOptions
-from sv_gmm.settings import Table, from_table, read_table, suggest
+from sv_gmm.settings import Settings, from_table, read_toml, suggest
 
 MAX_SYSTEMS = 100
 
@@ -34,7 +34,7 @@ class System:
     """One point of the sweep. `recipe` is what to train, or else names a finished model."""
 
     name: str
-    swept: Table
+    swept: Settings
     recipe: Config | str
     train: Source | None
     tests: Mapping[str, TrialSet]
@@ -50,7 +50,7 @@ class Plan:
     systems: Sequence[System]
 
 
-def read_plan(source: PathLike, changes: Table | None = None) -> Plan:
+def read_plan(source: PathLike, changes: Settings | None = None) -> Plan:
     """Read an experiment file, or take a folder of speakers, with dotted `changes` laid over it.
 
     Paths in the file start at its folder, and those in `changes` at the working directory.
@@ -60,7 +60,7 @@ def read_plan(source: PathLike, changes: Table | None = None) -> Plan:
         train = {"list": str(path)} if (path / "wav.scp").exists() else {"folders": str(path)}
         table, name, home = {"train": train}, path.resolve().name, Path.cwd()
     else:
-        table, name, home = read_table(source), path.stem, path.parent
+        table, name, home = read_toml(source), path.stem, path.parent
     try:
         table["sweep"] = dict(_flatten(_typed(table, "sweep", {})))
         for key, value in _flatten(changes or {}):
@@ -107,7 +107,7 @@ def _plan(table: dict[str, Any], name: str, home: Path) -> Plan:
     return Plan(_typed(table, "title", name), output, cache, list(systems.values()))
 
 
-def _system(table: dict[str, Any], point: Table, home: Path) -> System:
+def _system(table: dict[str, Any], point: Settings, home: Path) -> System:
     table = deepcopy(table)
     for key, value in point.items():
         _assign(table, key, value)
@@ -135,7 +135,7 @@ def _system(table: dict[str, Any], point: Table, home: Path) -> System:
     )
 
 
-def _tests(tables: Table) -> dict[str, TrialSet]:
+def _tests(tables: Settings) -> dict[str, TrialSet]:
     for name, table in tables.items():
         if not isinstance(table, Mapping):
             raise SettingsError(f"tests.{name} needs a set's name: put it under [tests.NAME]")
@@ -151,14 +151,14 @@ def _speech(cls: type[Any], table: Any, where: str) -> Any:
     return from_table(cls, table, where)
 
 
-def _typed(table: Table, key: str, default: Any) -> Any:
+def _typed(table: Settings, key: str, default: Any) -> Any:
     if not isinstance(value := table.get(key, default), type(default)):
         expected = "text" if isinstance(default, str) else "a table"
         raise SettingsError(f"{key} must be {expected}, not {value!r}")
     return value
 
 
-def _flatten(table: Table, prefix: str = "") -> Iterator[tuple[str, Any]]:
+def _flatten(table: Settings, prefix: str = "") -> Iterator[tuple[str, Any]]:
     for key, value in table.items():
         if isinstance(value, Mapping) and value:
             yield from _flatten(value, f"{prefix}{key}.")

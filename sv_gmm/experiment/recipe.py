@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import NoReturn
 
 from sv_gmm.errors import SvGmmError
-from sv_gmm.settings import read_table
+from sv_gmm.settings import read_toml
 
 
 def launch(prepare: Callable[[Path, Path], None], experiment: Path) -> NoReturn:
@@ -21,7 +21,7 @@ def launch(prepare: Callable[[Path, Path], None], experiment: Path) -> NoReturn:
     parser.add_argument("--work", type=Path, help="where lists and results go")
     arguments, options = parser.parse_known_args()
     try:
-        usual = os.path.normpath(experiment.parent / read_table(experiment).get("directory", ""))
+        usual = os.path.normpath(experiment.parent / read_toml(experiment).get("directory", ""))
         work = Path(arguments.work or usual).absolute()
         prepare(arguments.corpus, work)
     except SvGmmError as error:

@@ -14,17 +14,17 @@ from sv_gmm.arrays import Mask
 from sv_gmm.corpus.lists import write_trials
 from sv_gmm.corpus.scores import write_scores
 from sv_gmm.errors import AudioError
-from sv_gmm.evaluation.assessment import OperatingPoint, assess, condition_column
+from sv_gmm.evaluation.assessment import ErrorRates, assess, condition_column
 from sv_gmm.evaluation.report import flatten, write_report
 from sv_gmm.experiment.data import Library, Testing
 from sv_gmm.experiment.plan import Plan, System, read_plan
 from sv_gmm.experiment.results import Results, Row, versions
 from sv_gmm.experiment.stages import Scored, obtain_model, obtain_scores
+from sv_gmm.failures import OnBad
 from sv_gmm.files import PathLike, atomic_write
-from sv_gmm.model.batches import OnBad
 from sv_gmm.model.config import Config
 from sv_gmm.progress import track
-from sv_gmm.settings import Table
+from sv_gmm.settings import Settings
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,7 +40,7 @@ class _Run:
 
 
 def run_experiment(
-    source: PathLike, changes: Table | None = None, *, on_bad: OnBad | None = None
+    source: PathLike, changes: Settings | None = None, *, on_bad: OnBad | None = None
 ) -> Results:
     """Train, score, evaluate and report, reusing whatever an earlier run finished.
 
@@ -121,12 +121,12 @@ def _compare(runs: Sequence[_Run], test: str, folder: Path, *, title: str) -> It
         yield Row(name, test, result, run.settings, left_out, run.model, scores, report)
 
 
-def _in_use(scored: Scored, kept: Mask, is_target: Mask) -> OperatingPoint:
+def _in_use(scored: Scored, kept: Mask, is_target: Mask) -> ErrorRates:
     """The errors of a model's own decisions, with the threshold that most trials met."""
     accepted = (scored.values >= scored.thresholds)[kept]
     thresholds, counts = np.unique(scored.thresholds[kept], return_counts=True)
     rates = np.mean(~accepted[is_target]), np.mean(accepted[~is_target])
-    return OperatingPoint(float(thresholds[counts.argmax()]), *map(float, rates))
+    return ErrorRates(float(thresholds[counts.argmax()]), *map(float, rates))
 
 
 def _shared_first(by_system: dict[str, dict[str, Any]]) -> dict[str, Any]:

@@ -11,13 +11,14 @@ from pathlib import Path
 import numpy as np
 
 from sv_gmm.arrays import Floats, Mask
+from sv_gmm.cache import content_key, save_arrays
 from sv_gmm.corpus.folders import find_audio
 from sv_gmm.errors import AudioError
 from sv_gmm.experiment.data import Testing, Training, audio_key
 from sv_gmm.experiment.options import BUNDLED
+from sv_gmm.failures import OnBad
 from sv_gmm.files import atomic_write
-from sv_gmm.frontend.audio import Excerpt
-from sv_gmm.model.batches import OnBad, content_key, save_arrays
+from sv_gmm.frontend.audio import Segment
 from sv_gmm.model.config import Config
 from sv_gmm.model.model import Model
 from sv_gmm.model.training import train
@@ -43,7 +44,7 @@ def obtain_model(
     if isinstance(recipe, str):
         return Model.of(None if recipe == BUNDLED else recipe)
     noise_folder = recipe.augmentation.noise_folder
-    noises = [Excerpt(path) for path in find_audio(noise_folder)] if noise_folder else []
+    noises = [Segment(path) for path in find_audio(noise_folder)] if noise_folder else []
     placeless = recipe.with_noise_folder("")
     path = cache / f"model-{content_key(placeless, audio_key(noises), training.key)}.npz"
     if path.exists():

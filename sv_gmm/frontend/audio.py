@@ -30,7 +30,7 @@ _CHANNEL_SURVEY = Framing(rate=8000, window=200, hop=80)
 
 
 @dataclass(frozen=True)
-class Excerpt:
+class Segment:
     """A part of a file, not yet loaded. Times are in seconds, and channels count from 0."""
 
     path: Path
@@ -53,7 +53,7 @@ class Signal:
     name: str
 
 
-Audio: TypeAlias = str | PathLike[str] | IO[bytes] | tuple[ArrayLike, int] | Excerpt | Signal
+Audio: TypeAlias = str | PathLike[str] | IO[bytes] | tuple[ArrayLike, int] | Segment | Signal
 
 
 def load(audio: Audio, rate: int, *, channel: int | None = None) -> Signal:
@@ -69,18 +69,18 @@ def duration(audio: Audio) -> float:
 
 
 @contextmanager
-def open_audio(audio: Audio) -> Iterator["Recording"]:
+def open_audio(audio: Audio) -> Iterator["Reader"]:
     """Open audio for reading in blocks, refusing at once what its header puts past a limit."""
     with _open_decoder(audio) as decoder:
-        part = audio if isinstance(audio, Excerpt) else None
-        yield Recording(decoder, part)
+        part = audio if isinstance(audio, Segment) else None
+        yield Reader(decoder, part)
 
 
 def _open_decoder(audio: Any) -> AbstractContextManager[decoding.Decoder]:
     match audio:
         case str() | PathLike():
             return decoding.open_path(Path(audio))
-        case Excerpt():
+        case Segment():
             return decoding.open_path(Path(audio.path))
         case Signal():
             return nullcontext(decoding.ArrayDecoder(audio.samples, audio.rate, audio.name))
@@ -92,10 +92,10 @@ def _open_decoder(audio: Any) -> AbstractContextManager[decoding.Decoder]:
     raise AudioError(f"<{type(audio).__name__}>: expected a path, a binary file or (samples, rate)")
 
 
-class Recording:
+class Reader:
     """Open audio within the limits. `seconds_read` is how far the latest pass has come."""
 
-    def __init__(self, decoder: decoding.Decoder, part: Excerpt | None) -> None:
+    def __init__(self, decoder: decoding.Decoder, part: Segment | None) -> None:
         self.name = str(part) if part else decoder.name
         self.rate, self.channels = decoder.rate, decoder.channels
         self.seconds_read = 0.0
@@ -165,7 +165,7 @@ class Recording:
         if position == self._start:
             raise self._error("holds no samples")
 
-    def _span(self, part: Excerpt) -> tuple[int, int | None]:
+    def _span(self, part: Segment) -> tuple[int, int | None]:
         whole = (self._decoder.length or inf) / self.rate
         end = whole if part.end is None else part.end
         if part.start >= whole or end > whole + _MAX_OVERSHOOT_SECONDS:

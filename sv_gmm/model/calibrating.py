@@ -10,10 +10,10 @@ import numpy as np
 
 from sv_gmm.corpus.types import Protocol
 from sv_gmm.errors import DataError
+from sv_gmm.failures import OnBad
 from sv_gmm.files import PathLike
 from sv_gmm.frontend.analysis import Analysis
-from sv_gmm.frontend.audio import Excerpt
-from sv_gmm.model.batches import OnBad
+from sv_gmm.frontend.audio import Segment
 from sv_gmm.model.model import Band, Model
 from sv_gmm.model.samples import (
     Listener,
@@ -106,7 +106,7 @@ def _protocol(corpus: Corpus, model: Model, on_bad: OnBad | None) -> Protocol:
 
 
 def _voiceprints(
-    model: Model, listener: Listener, recordings: Sequence[Excerpt]
+    model: Model, listener: Listener, recordings: Sequence[Segment]
 ) -> list[Voiceprint]:
     return [model.voiceprint(each) for each in listener(recordings) if isinstance(each, Analysis)]
 

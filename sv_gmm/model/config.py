@@ -18,7 +18,7 @@ from sv_gmm.scoring.ivector import Ivector, IvectorOptions
 from sv_gmm.scoring.likelihood import Independent, IndependentOptions, Llr, LlrOptions
 from sv_gmm.scoring.linear import Isv, IsvOptions, Linear, LinearOptions
 from sv_gmm.scoring.supervector import Supervector, SupervectorOptions
-from sv_gmm.settings import Table, check_range, from_table, merge, read_table, suggest
+from sv_gmm.settings import Settings, check_range, from_table, merge, read_toml, suggest
 
 MAX_COMPONENTS = 8192
 MAX_SUBSYSTEMS = 16
@@ -122,7 +122,7 @@ class Config:
         check_range(self, "seed", 0)
 
     @classmethod
-    def of(cls, source: "Config | Table | PathLike | None" = None, **changes: Any) -> "Config":
+    def of(cls, source: "Config | Settings | PathLike | None" = None, **changes: Any) -> "Config":
         """From a TOML file or a mapping like one, with top-level `changes` laid over it.
 
         Settings override those of `preset`. The tables `front_end`, `background`, `backend` and
@@ -134,7 +134,7 @@ class Config:
             return source
         if source is None or isinstance(source, Mapping):
             return cls._resolve(merge(source or {}, changes))
-        table = read_table(source)
+        table = read_toml(source)
         try:
             config = cls._resolve(merge(table, changes))
         except SettingsError as error:
@@ -157,7 +157,7 @@ class Config:
         shared = {key: table.pop(key) for key in _SHARED_TABLES if key in table}
         own_subsystems = "subsystems" in table
         with resources.as_file(resources.files(__package__) / f"{preset}.toml") as path:
-            table = merge(read_table(path), table)
+            table = merge(read_toml(path), table)
         subsystems = table["subsystems"]
         if not isinstance(subsystems, list | tuple) or not all(
             isinstance(each, Mapping) for each in subsystems

@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 
 from sv_gmm.arrays import Floats, Integers
+from sv_gmm.cache import content_key, save_arrays
 from sv_gmm.errors import DataError
 from sv_gmm.files import atomic_write
 from sv_gmm.frontend.features import Extractor, FrontEnd
@@ -21,11 +22,10 @@ from sv_gmm.mixture.em import iterate
 from sv_gmm.mixture.parameters import Mixture
 from sv_gmm.mixture.starts import STARTS
 from sv_gmm.mixture.statistics import Statistics, accumulate
-from sv_gmm.model.batches import batched, content_key, save_arrays
 from sv_gmm.model.config import BACKENDS, BackgroundOptions, Config, SubsystemOptions
 from sv_gmm.model.shards import Features, Shard
 from sv_gmm.model.subsystem import Subsystem
-from sv_gmm.parallel import distribute
+from sv_gmm.parallel import batched, distribute
 from sv_gmm.progress import track
 from sv_gmm.scoring.backend import Backend
 from sv_gmm.scoring.cohort import PER_VOICE, Cohort, CohortOptions

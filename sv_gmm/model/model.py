@@ -13,13 +13,13 @@ import numpy as np
 
 from sv_gmm.archive import Arrays, pack, read_archive
 from sv_gmm.arrays import Floats, Integers, Mask
+from sv_gmm.cache import content_key
 from sv_gmm.errors import ModelError, SettingsError
 from sv_gmm.evaluation.metrics import Cost
 from sv_gmm.files import PathLike, atomic_write
 from sv_gmm.frontend.analysis import Analysis, analyse
 from sv_gmm.frontend.audio import Audio
 from sv_gmm.frontend.features import Extractor
-from sv_gmm.model.batches import content_key
 from sv_gmm.model.config import Config
 from sv_gmm.model.decision import DEFAULT_POINT, Decision, OperatingPoint
 from sv_gmm.model.subsystem import Subsystem, under

@@ -12,11 +12,12 @@ from sv_gmm.arrays import Floats, Mask
 from sv_gmm.corpus.protocols import ENROLMENT_SECONDS, group_by
 from sv_gmm.corpus.types import Protocol, Trials, Utterance
 from sv_gmm.errors import AudioError, DataError, NoSpeechError
+from sv_gmm.failures import detached, settle
 from sv_gmm.frontend.analysis import Analysis, analyse
-from sv_gmm.frontend.audio import Excerpt, Signal, load
+from sv_gmm.frontend.audio import Segment, Signal, load
 from sv_gmm.frontend.augment import Conditions, telephone
 from sv_gmm.frontend.features import Extractor
-from sv_gmm.model.batches import detached, equal_parts, settle
+from sv_gmm.model.batches import equal_parts
 from sv_gmm.model.model import Band, Model
 from sv_gmm.model.screening import find_failures
 from sv_gmm.model.trials import Analyse, enrol_all, rate_all
@@ -34,7 +35,7 @@ _ROOMS = Conditions(snr_db=(15.0, 45.0), direct_db=(3.0, 18.0))
 
 
 def make_protocol(
-    utterances: Sequence[Utterance], seconds: Mapping[Excerpt, float], extractor: Extractor
+    utterances: Sequence[Utterance], seconds: Mapping[Segment, float], extractor: Extractor
 ) -> Protocol:
     """Every speaker against every other's tests, whatever the lengths of the recordings.
 
@@ -46,8 +47,8 @@ def make_protocol(
     }
     cut = [audio for own in by_speaker.values() for audio, _ in own if audio not in seconds]
     pauses = find_failures(cut, extractor)
-    enrolments: dict[str, Sequence[Excerpt]] = {}
-    tests: dict[str, Excerpt] = {}
+    enrolments: dict[str, Sequence[Segment]] = {}
+    tests: dict[str, Segment] = {}
     owners = []
     for speaker, own in by_speaker.items():
         pieces = [(audio, length) for audio, length in own if audio not in pauses]
@@ -96,10 +97,10 @@ class Listener:
     room: int | None = None
     by_telephone: bool = False
 
-    def __call__(self, batch: Sequence[Excerpt]) -> list[Analysis | AudioError]:
+    def __call__(self, batch: Sequence[Segment]) -> list[Analysis | AudioError]:
         return [self._hear(audio) for audio in batch]
 
-    def _hear(self, audio: Excerpt) -> Analysis | AudioError:
+    def _hear(self, audio: Segment) -> Analysis | AudioError:
         rate = self.extractors[0].front_end.sample_rate
         try:
             samples = load(audio, rate).samples
@@ -119,7 +120,7 @@ class RememberingListener(Listener):
 
     heard: dict[object, Analysis | AudioError] = field(default_factory=dict)
 
-    def _hear(self, audio: Excerpt) -> Analysis | AudioError:
+    def _hear(self, audio: Segment) -> Analysis | AudioError:
         if (key := (audio, self.room, self.by_telephone)) not in self.heard:
             self.heard[key] = super()._hear(audio)
         return self.heard[key]
@@ -198,7 +199,7 @@ def _raise_undecodable(failures: Sequence[AudioError]) -> None:
 
 
 def _pieces(
-    audio: Excerpt, seconds: Mapping[Excerpt, float], alone: bool
-) -> list[tuple[Excerpt, float]]:
+    audio: Segment, seconds: Mapping[Segment, float], alone: bool
+) -> list[tuple[Segment, float]]:
     count = max(2 if alone else 1, round(seconds[audio] / _TEST_SECONDS))
     return [(part, seconds[audio] / count) for part in equal_parts(audio, seconds[audio], count)]

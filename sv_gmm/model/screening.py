@@ -10,11 +10,12 @@ from typing import TypeAlias
 from sv_gmm.corpus.folders import read_folders
 from sv_gmm.corpus.types import Utterance
 from sv_gmm.errors import AudioError, DataError, NoSpeechError
+from sv_gmm.failures import OnBad, detached, settle
 from sv_gmm.files import PathLike
-from sv_gmm.frontend.audio import Excerpt, duration
+from sv_gmm.frontend.audio import Segment, duration
 from sv_gmm.frontend.features import Extractor
-from sv_gmm.model.batches import OnBad, batched, detached, settle, try_analyse
-from sv_gmm.parallel import distribute
+from sv_gmm.model.batches import try_analyse
+from sv_gmm.parallel import batched, distribute
 from sv_gmm.progress import track
 
 _log = logging.getLogger(__name__)
@@ -37,7 +38,7 @@ def read_corpus(corpus: Corpus) -> list[Utterance]:
 
 def measure_lengths(
     utterances: Sequence[Utterance],
-) -> tuple[dict[Excerpt, float], list[AudioError]]:
+) -> tuple[dict[Segment, float], list[AudioError]]:
     """The seconds of each recording whose header can be read, and why the others cannot."""
     seconds, failures = {}, []
     batches = list(batched((each.audio for each in utterances), _BATCH))
@@ -57,7 +58,7 @@ def settle_corpus(failures: Sequence[AudioError], n_recordings: int, on_bad: OnB
     settle(failures, on_bad or (partial(_log.warning, "left out %s") if tolerated else None))
 
 
-def _lengths(batch: Sequence[Excerpt]) -> list[float | AudioError]:
+def _lengths(batch: Sequence[Segment]) -> list[float | AudioError]:
     results: list[float | AudioError] = []
     for audio in batch:
         try:
@@ -67,7 +68,7 @@ def _lengths(batch: Sequence[Excerpt]) -> list[float | AudioError]:
     return results
 
 
-def find_failures(recordings: Iterable[Excerpt], extractor: Extractor) -> dict[Excerpt, AudioError]:
+def find_failures(recordings: Iterable[Segment], extractor: Extractor) -> dict[Segment, AudioError]:
     """Why each unusable recording is so, found by analysing all of them."""
     batches = list(batched(recordings, _BATCH))
     results = track(distribute(partial(_failures, extractor), batches), "Checking", len(batches))
@@ -75,6 +76,6 @@ def find_failures(recordings: Iterable[Excerpt], extractor: Extractor) -> dict[E
     return {audio: error for audio, error in pairs if error}
 
 
-def _failures(extractor: Extractor, batch: Sequence[Excerpt]) -> list[AudioError | None]:
+def _failures(extractor: Extractor, batch: Sequence[Segment]) -> list[AudioError | None]:
     results = (try_analyse(audio, [extractor]) for audio in batch)
     return [result if isinstance(result, AudioError) else None for result in results]

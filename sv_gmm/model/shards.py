@@ -12,16 +12,18 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sv_gmm.arrays import Floats
+from sv_gmm.cache import content_key
 from sv_gmm.corpus.folders import find_audio
 from sv_gmm.corpus.protocols import group_by
 from sv_gmm.corpus.types import Utterance
 from sv_gmm.errors import AudioError, NoSpeechError
+from sv_gmm.failures import detached
 from sv_gmm.files import atomic_write
 from sv_gmm.frontend.analysis import Analysis, analyse
-from sv_gmm.frontend.audio import Excerpt, load
+from sv_gmm.frontend.audio import Segment, load
 from sv_gmm.frontend.augment import change_speed, telephone
 from sv_gmm.frontend.features import Extractor, FrontEnd
-from sv_gmm.model.batches import content_key, detached, equal_parts
+from sv_gmm.model.batches import equal_parts
 from sv_gmm.model.config import Augmentation
 from sv_gmm.parallel import distribute
 from sv_gmm.progress import track
@@ -86,8 +88,8 @@ class Shard:
 
 @dataclass(frozen=True)
 class _Piece:
-    audio: Excerpt
-    whole: Excerpt
+    audio: Segment
+    whole: Segment
     speaker: int
     seconds: float
 
@@ -100,7 +102,7 @@ class _Plan:
 
 def write_shards(
     utterances: Sequence[Utterance],
-    seconds: Mapping[Excerpt, float],
+    seconds: Mapping[Segment, float],
     extractors: Sequence[Extractor],
     augmentation: Augmentation,
     *,
@@ -125,7 +127,7 @@ def write_shards(
 
 def _plan(
     utterances: Sequence[Utterance],
-    seconds: Mapping[Excerpt, float],
+    seconds: Mapping[Segment, float],
     augmentation: Augmentation,
     rng: np.random.Generator,
 ) -> Iterator[_Plan]:
@@ -154,7 +156,7 @@ def _plan(
                 pending, filled = [], 0.0
 
 
-def _pieces(audio: Excerpt, speaker: int, seconds: float) -> list[_Piece]:
+def _pieces(audio: Segment, speaker: int, seconds: float) -> list[_Piece]:
     """A long recording in equal parts, since augmentation holds its samples in memory."""
     parts = equal_parts(audio, seconds, max(1, round(seconds / _PIECE_SECONDS)))
     return [_Piece(part, audio, speaker, seconds / len(parts)) for part in parts]
@@ -210,7 +212,7 @@ def _write(
 
 
 def _copies(
-    audio: Excerpt,
+    audio: Segment,
     extractors: Sequence[Extractor],
     augmentation: Augmentation,
     noises: Sequence[Floats],

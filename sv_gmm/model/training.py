@@ -8,11 +8,12 @@ from typing import Any
 
 import numpy as np
 
+from sv_gmm.cache import cache_folder
 from sv_gmm.corpus.types import Protocol, Utterance
 from sv_gmm.errors import DataError
+from sv_gmm.failures import OnBad
 from sv_gmm.files import PathLike
 from sv_gmm.frontend.features import Extractor
-from sv_gmm.model.batches import OnBad, cache_folder
 from sv_gmm.model.config import Config
 from sv_gmm.model.fitting import fit_subsystem
 from sv_gmm.model.model import Band, Model
@@ -27,7 +28,7 @@ from sv_gmm.model.screening import (
 from sv_gmm.model.shards import write_shards
 from sv_gmm.progress import track
 from sv_gmm.scoring.calibration import Calibration
-from sv_gmm.settings import Table
+from sv_gmm.settings import Settings
 from sv_gmm.version import __version__
 
 _log = logging.getLogger(__name__)
@@ -42,7 +43,7 @@ def train(
     preset: str | None = None,
     far: float | None = None,
     seed: int | None = None,
-    config: Config | Table | PathLike | None = None,
+    config: Config | Settings | PathLike | None = None,
     tuning: Sequence[Protocol] = (),
     cache: PathLike | None = None,
     on_bad: OnBad | None = None,

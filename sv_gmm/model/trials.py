@@ -12,18 +12,19 @@ import numpy as np
 from sv_gmm.arrays import Floats, Integers, Mask
 from sv_gmm.corpus.types import Protocol, Trials
 from sv_gmm.errors import AudioError, DataError
+from sv_gmm.failures import OnBad, settle
 from sv_gmm.files import PathLike
 from sv_gmm.frontend.analysis import Analysis
-from sv_gmm.frontend.audio import Excerpt
-from sv_gmm.model.batches import Analyser, OnBad, batched, settle
+from sv_gmm.frontend.audio import Segment
+from sv_gmm.model.batches import Analyser
 from sv_gmm.model.decision import DEFAULT_POINT, OperatingPoint
 from sv_gmm.model.model import Band, Model
 from sv_gmm.model.voiceprint import Voiceprint
-from sv_gmm.parallel import distribute
+from sv_gmm.parallel import batched, distribute
 from sv_gmm.progress import track
 
 K = TypeVar("K")
-Analyse: TypeAlias = Callable[[Sequence[Excerpt]], list[Analysis | AudioError]]
+Analyse: TypeAlias = Callable[[Sequence[Segment]], list[Analysis | AudioError]]
 Rate: TypeAlias = Callable[[Floats, Sequence[Analysis], Mask], Mapping[K, Floats | Integers]]
 """Given templates, tests and the pairs wanted, some matrices of (templates, tests)."""
 
@@ -95,7 +96,7 @@ def rate_all(
     shares = np.split(by_test, np.searchsorted(trials.test_index[by_test], starts[1:]))
     shares = [share[enrolled[trials.model_index[share]]] for share in shares]
 
-    def tasks() -> Iterator[tuple[list[Excerpt], Integers, Integers]]:
+    def tasks() -> Iterator[tuple[list[Segment], Integers, Integers]]:
         for start, share in zip(starts, shares, strict=True):
             tests = [protocol.tests[name] for name in trials.tests[start : start + _TESTS_PER_TASK]]
             yield tests, trials.model_index[share], trials.test_index[share] - start
@@ -115,7 +116,7 @@ def rate_all(
 
 
 def _enrol(
-    model: Model, analyse: Analyse, partial_enrolments: bool, speakers: Sequence[Sequence[Excerpt]]
+    model: Model, analyse: Analyse, partial_enrolments: bool, speakers: Sequence[Sequence[Segment]]
 ) -> tuple[Integers, Floats, list[AudioError]]:
     voiceprints, failures = {}, []
     for place, recordings in enumerate(speakers):
@@ -135,7 +136,7 @@ def _rate(
     templates: Floats,
     analyse: Analyse,
     rate: Rate[K],
-    task: tuple[list[Excerpt], Integers, Integers],
+    task: tuple[list[Segment], Integers, Integers],
 ) -> tuple[Mask, dict[K, Floats | Integers], list[AudioError]]:
     audio, speakers, tests = task
     results = analyse(audio)

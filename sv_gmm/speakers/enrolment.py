@@ -13,9 +13,10 @@ import numpy as np
 from sv_gmm.arrays import Floats
 from sv_gmm.corpus.folders import find_audio
 from sv_gmm.errors import AudioError, SpeakerError
+from sv_gmm.failures import OnBad, settle
 from sv_gmm.frontend.analysis import Analysis
 from sv_gmm.frontend.audio import Audio
-from sv_gmm.model.batches import OnBad, settle, try_analyse
+from sv_gmm.model.batches import try_analyse
 from sv_gmm.model.decision import OperatingPoint
 from sv_gmm.model.model import Model
 from sv_gmm.model.voiceprint import Voiceprint

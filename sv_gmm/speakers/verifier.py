@@ -8,9 +8,9 @@ from typing import Self
 
 from sv_gmm.errors import OutputError, SpeakerError
 from sv_gmm.evaluation.metrics import Cost
+from sv_gmm.failures import OnBad
 from sv_gmm.files import PathLike
 from sv_gmm.frontend.audio import Audio
-from sv_gmm.model.batches import OnBad
 from sv_gmm.model.decision import Decision, OperatingPoint
 from sv_gmm.model.model import Model
 from sv_gmm.progress import track

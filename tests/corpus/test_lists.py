@@ -6,7 +6,7 @@ from sv_gmm.corpus import lists
 from sv_gmm.corpus.scores import read_scores, write_scores
 from sv_gmm.corpus.types import Trials, Utterance
 from sv_gmm.errors import DataError, ListError
-from sv_gmm.frontend.audio import Excerpt
+from sv_gmm.frontend.audio import Segment
 
 KEY = Trials.of([("m", "a", True), ("m", "b", False), ("n", "a", False)])
 NIST_KEY = """modelid\tsegmentid\tside\ttargettype\tgender
@@ -18,7 +18,7 @@ NIST_KEY = """modelid\tsegmentid\tside\ttargettype\tgender
 
 def test_paths_start_at_the_list_or_the_root(save, tmp_path):
     path = save("ann x\\Lee, Ann.wav\nann x/Lee, Ann.wav\n", "lists/train")
-    audio = Excerpt(tmp_path / "lists/x/Lee, Ann.wav")
+    audio = Segment(tmp_path / "lists/x/Lee, Ann.wav")
     assert lists.read_utterances(path) == [Utterance("x/Lee, Ann.wav", "ann", audio)]
     assert lists.read_utterances(path, "data")[0].audio.path == Path("data/x/Lee, Ann.wav")
 
@@ -38,8 +38,8 @@ def kaldi(save):
 
 def test_kaldi_directory(kaldi):
     assert lists.read_utterances(kaldi) == [
-        Utterance("u1", "ann", Excerpt(kaldi / "call one.wav", 0, 1.5)),
-        Utterance("u2", "bob", Excerpt(kaldi / "call one.wav", 1.5, None)),
+        Utterance("u1", "ann", Segment(kaldi / "call one.wav", 0, 1.5)),
+        Utterance("u2", "bob", Segment(kaldi / "call one.wav", 1.5, None)),
     ]
 
 
@@ -69,15 +69,15 @@ def test_broken_kaldi_directory(kaldi, save, name, text, cause):
 def test_kaldi_trials(kaldi, save, model):
     enroll = kaldi if model == "ann" else None
     protocol = lists.read_protocol(save(f"{model} u2 nontarget\n"), enroll, test_data=kaldi)
-    assert protocol.enrolments == {model: [Excerpt(kaldi / "call one.wav", 0, 1.5)]}
-    assert protocol.tests == {"u2": Excerpt(kaldi / "call one.wav", 1.5)}
+    assert protocol.enrolments == {model: [Segment(kaldi / "call one.wav", 0, 1.5)]}
+    assert protocol.tests == {"u2": Segment(kaldi / "call one.wav", 1.5)}
     with pytest.raises(ListError, match="'u7' is not in"):
         lists.read_protocol(save(f"{model} u7 target\n"), enroll, test_data=kaldi)
 
 
 def test_voxceleb_trials_need_no_enrolment_list(save, tmp_path):
     protocol = lists.read_protocol(save("1 id1/a b.wav id1/c d.wav\n0 id1/a b.wav id2/e.wav\n"))
-    assert protocol.enrolments == {"id1/a b.wav": [Excerpt(tmp_path / "id1/a b.wav")]}
+    assert protocol.enrolments == {"id1/a b.wav": [Segment(tmp_path / "id1/a b.wav")]}
     assert list(protocol.tests) == ["id1/c d.wav", "id2/e.wav"]
     assert protocol.trials.is_target.tolist() == [True, False]
 
@@ -86,9 +86,9 @@ def test_nist_key_finds_segments_and_sides(save):
     files = {name: save("", f"data/test/{name}.sph") for name in ("dtab", "xyzq", "enr")}
     enroll = save("modelid\tsegmentid\tside\n1001\tenr\ta\n1002\tenr\tb\n", "enroll.tsv")
     protocol = lists.read_protocol(save(NIST_KEY), enroll)
-    assert protocol.enrolments["1002"] == [Excerpt(files["enr"], channel=1)]
-    assert protocol.tests["dtab:a"] == Excerpt(files["dtab"], channel=0)
-    assert protocol.tests["dtab:b"] == Excerpt(files["dtab"], channel=1)
+    assert protocol.enrolments["1002"] == [Segment(files["enr"], channel=1)]
+    assert protocol.tests["dtab:a"] == Segment(files["dtab"], channel=0)
+    assert protocol.tests["dtab:b"] == Segment(files["dtab"], channel=1)
     assert list(protocol.trials.conditions["gender"]) == ["male", "male", "female"]
 
 
@@ -113,7 +113,7 @@ def test_written_lists_read_back(save, tmp_path):
     assert list(after.tests.values()) == list(before.tests.values())
     assert list(after.trials.conditions["gender"]) == list(before.trials.conditions["gender"])
 
-    utterances = [Utterance("my audio/a.wav", "Ann Lee", Excerpt(tmp_path / "my audio/a.wav"))]
+    utterances = [Utterance("my audio/a.wav", "Ann Lee", Segment(tmp_path / "my audio/a.wav"))]
     lists.write_utterances(tmp_path / "u", utterances)
     assert lists.read_utterances(tmp_path / "u") == utterances
 

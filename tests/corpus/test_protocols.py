@@ -7,7 +7,7 @@ from sv_gmm.corpus.leakage import check_leakage
 from sv_gmm.corpus.protocols import choose_from_session, split_speakers
 from sv_gmm.corpus.types import Protocol, Trials, Utterance
 from sv_gmm.errors import DataError, ListError
-from sv_gmm.frontend.audio import Excerpt
+from sv_gmm.frontend.audio import Segment
 
 
 def by_audio(protocol):
@@ -24,7 +24,7 @@ def by_audio(protocol):
     ],
 )
 def test_the_session_rule(record, seconds, enrolment, tests):
-    own = [Utterance(str(n), "a", Excerpt(record(f"{n}.wav", s))) for n, s in enumerate(seconds)]
+    own = [Utterance(str(n), "a", Segment(record(f"{n}.wav", s))) for n, s in enumerate(seconds)]
     chosen = choose_from_session(own[::-1], max_tests=2)
     assert chosen == ([own[n] for n in enrolment], [own[n] for n in tests])
 
@@ -108,8 +108,8 @@ def test_the_smallest_split(record, tmp_path):
 
 def check(trained, enrolled, tested, *, speaker="84", model="ann"):
     trials = Trials.of([(model, "t", True)])
-    protocol = Protocol({model: [Excerpt(enrolled)]}, {"t": Excerpt(tested)}, trials)
-    check_leakage([Utterance("u", speaker, Excerpt(trained))], protocol)
+    protocol = Protocol({model: [Segment(enrolled)]}, {"t": Segment(tested)}, trials)
+    check_leakage([Utterance("u", speaker, Segment(trained))], protocol)
 
 
 @pytest.mark.parametrize(

@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 
 from sv_gmm.errors import AudioError
 from sv_gmm.frontend import audio as audio_module
-from sv_gmm.frontend.audio import Excerpt, Signal, duration, load
+from sv_gmm.frontend.audio import Segment, Signal, duration, load
 from tests.frontend.sounds import RATE, buzz, gated, hiss, tone, voice
 
 PCM = np.round(voice() * 32767).astype(np.int16)
@@ -50,7 +50,7 @@ def test_every_kind_of_input_gives_the_same_samples(tmp_path):
             file,
             io.BytesIO(encoded(format="FLAC")),
             saved(tmp_path / "sphere.wav", encoded(format="NIST")),
-            Excerpt(path),
+            Segment(path),
             Signal(SAMPLES, RATE, "signal"),
             (PCM, RATE),
             (PCM.astype(np.int32) << 16, np.int64(RATE)),
@@ -100,16 +100,16 @@ def test_mp3_read_in_blocks_equals_mp3_read_whole(tmp_path, capfd):
 
 def test_an_excerpt_is_a_slice(tmp_path):
     path = saved(tmp_path / "a.wav", encoded(np.stack([PCM, PCM[::-1]], axis=1)))
-    excerpt = Excerpt(path, 1.0, 2.5, channel=1)
+    excerpt = Segment(path, 1.0, 2.5, channel=1)
     np.testing.assert_array_equal(load(excerpt, RATE).samples, SAMPLES[::-1][16000:40000])
     assert duration(excerpt) == 1.5
-    assert duration(Excerpt(path, 1.0, SECONDS + 0.1)) == pytest.approx(SECONDS - 1)
+    assert duration(Segment(path, 1.0, SECONDS + 0.1)) == pytest.approx(SECONDS - 1)
     assert {pickle.loads(pickle.dumps(excerpt))} == {excerpt}
 
 
 @pytest.mark.parametrize("span", [(-1, 2), (2, 2), (3, 1), (60, None), (1, 60), (np.nan, None)])
 def test_an_impossible_excerpt_is_refused(tmp_path, span):
-    assert "a.wav [" in refusal(Excerpt(saved(tmp_path / "a.wav"), *span))
+    assert "a.wav [" in refusal(Segment(saved(tmp_path / "a.wav"), *span))
 
 
 @pytest.mark.parametrize(
@@ -133,7 +133,7 @@ def test_the_cleaner_of_two_channels_is_taken():
 def test_codecs_with_and_without_seeking_give_excerpts(tmp_path, subtype):
     path = saved(tmp_path / "a.wav", encoded(subtype=subtype))
     whole = load(path, RATE).samples
-    np.testing.assert_array_equal(load(Excerpt(path, 1, 2), RATE).samples, whole[RATE : 2 * RATE])
+    np.testing.assert_array_equal(load(Segment(path, 1, 2), RATE).samples, whole[RATE : 2 * RATE])
 
 
 def test_channels_in_antiphase_do_not_cancel():
@@ -224,7 +224,7 @@ def test_phone_and_browser_formats(tmp_path, name, codec):
     assert np.corrcoef(samples[: 5 * RATE], SAMPLES[: 5 * RATE])[0, 1] > 0.9
     assert duration(path) == pytest.approx(SECONDS, abs=0.2)
     np.testing.assert_allclose(
-        load(Excerpt(path, 1, 2), RATE).samples[200:-200], samples[16200:31800], atol=1e-3
+        load(Segment(path, 1, 2), RATE).samples[200:-200], samples[16200:31800], atol=1e-3
     )
 
 

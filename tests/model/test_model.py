@@ -10,7 +10,7 @@ from sv_gmm import Cost, Model
 from sv_gmm.archive import pack, read_archive
 from sv_gmm.corpus.types import Protocol, Trials
 from sv_gmm.errors import AudioError, ModelError, SettingsError
-from sv_gmm.frontend.audio import Excerpt, load
+from sv_gmm.frontend.audio import Segment, load
 from sv_gmm.frontend.augment import telephone
 from sv_gmm.model.decision import OperatingPoint
 from sv_gmm.model.model import KIND, Band
@@ -22,8 +22,8 @@ def protocol(corpus):
     names = sorted(folder.name for folder in corpus.iterdir())
     rows = [(a, b, a == b) for b in names for a in names if is_trial(names, a, b)]
     return Protocol(
-        {name: [Excerpt(corpus / name / "1.wav")] for name in names},
-        {name: Excerpt(corpus / name / "2.wav") for name in names},
+        {name: [Segment(corpus / name / "1.wav")] for name in names},
+        {name: Segment(corpus / name / "2.wav") for name in names},
         Trials.of(rows),
     )
 
@@ -49,8 +49,8 @@ def test_a_trial_list_scores_as_single_comparisons_do(model, protocol, tmp_path)
 def test_a_failed_trial_never_gets_a_score(classic, protocol, tmp_path):
     broken = replace(
         protocol,
-        enrolments={**protocol.enrolments, "john1.0": [Excerpt(tmp_path / "gone.wav")]},
-        tests={**protocol.tests, "linda1.2": Excerpt(tmp_path / "lost.wav")},
+        enrolments={**protocol.enrolments, "john1.0": [Segment(tmp_path / "gone.wav")]},
+        tests={**protocol.tests, "linda1.2": Segment(tmp_path / "lost.wav")},
     )
     with pytest.raises(AudioError, match=r"gone.wav.*\n.*lost.wav"):
         sv_gmm.score(broken, classic)

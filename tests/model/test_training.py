@@ -10,7 +10,7 @@ from sv_gmm import parallel, progress
 from sv_gmm.corpus.folders import read_folders
 from sv_gmm.corpus.types import Protocol, Trials
 from sv_gmm.errors import BadRecordingsError, DataError
-from sv_gmm.frontend.audio import Excerpt
+from sv_gmm.frontend.audio import Segment
 from sv_gmm.model import shards
 from sv_gmm.model.model import Band
 from sv_gmm.settings import merge
@@ -33,8 +33,8 @@ def eer(model, corpus):
     """Among all the speakers, enrolled on two clips and tested on the third."""
     names = sorted(folder.name for folder in corpus.iterdir())
     protocol = Protocol(
-        {name: [Excerpt(corpus / name / f"{n}.wav") for n in (1, 2)] for name in names},
-        {name: Excerpt(path) for name in names if (path := corpus / name / "3.wav").exists()},
+        {name: [Segment(corpus / name / f"{n}.wav") for n in (1, 2)] for name in names},
+        {name: Segment(path) for name in names if (path := corpus / name / "3.wav").exists()},
         Trials.of((a, b, a == b) for a in names for b in names if "stranger" not in b),
     )
     return sv_gmm.evaluate(sv_gmm.score(protocol, model).values, protocol.trials.labels()).eer
