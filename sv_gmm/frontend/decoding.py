@@ -167,6 +167,17 @@ def open_path(path: Path) -> Iterator[Decoder]:
                 yield _SoundfileDecoder(file, name)
 
 
+def is_recording(path: Path) -> bool:
+    """Whether a regular file opens as audio. Little more than its header is read."""
+    try:
+        if not path.is_file():
+            return False
+        with open_path(path):
+            return True
+    except (AudioError, OSError):
+        return False
+
+
 class _Spool(SpooledTemporaryFile[bytes]):
     def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
         # A damaged header can point anywhere, and an exception here is printed, not raised.

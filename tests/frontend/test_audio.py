@@ -15,6 +15,7 @@ from hypothesis import strategies as st
 from sv_gmm.errors import AudioError
 from sv_gmm.frontend import audio as audio_module
 from sv_gmm.frontend.audio import Segment, Signal, duration, load
+from sv_gmm.frontend.decoding import is_recording
 from tests.frontend.sounds import RATE, buzz, gated, hiss, tone, voice
 
 PCM = np.round(voice() * 32767).astype(np.int16)
@@ -261,3 +262,10 @@ def test_other_projects_test_files_decode_as_in_soundfile_or_are_refused(audio_f
         else:
             assert refusal(path).startswith(str(path))
     assert decoded > 40
+
+
+def test_a_recording_is_told_from_other_files_by_its_content(tmp_path):
+    assert is_recording(saved(tmp_path / "no suffix"))
+    assert not is_recording(saved(tmp_path / "a.wav", b"a b target\n" * 99))
+    assert not is_recording(tmp_path / "missing.wav")
+    assert not is_recording(tmp_path)
