@@ -169,9 +169,10 @@ class GaussianMixture(MixtureDensity):
     def _fit(self, prepare: Callable[[Self, bool], Dataset]) -> Self:
         # The data is checked against a copy, so that a failure leaves the last fit whole.
         draft = copy.copy(self)
-        resume = self.warm_start and self.__sklearn_is_fitted__()
+        # As in scikit-learn, parameters that were only assigned are no fit to continue from.
+        resume = self.warm_start and hasattr(self, "converged_")
         sizes = self._sizes()
-        data = prepare(draft, not resume)
+        data = prepare(draft, not (resume and hasattr(self, "n_features_in_")))
         if data.n_rows < max(sizes[0], 2):
             raise DataError(
                 f"too few rows: n_samples={data.n_rows}, and n_components={sizes[0]} "
@@ -218,7 +219,10 @@ class GaussianMixture(MixtureDensity):
         mixture = self._mixture()
         if mixture.n_components not in sizes or mixture.structure is not self._structure():
             raise SettingsError("warm_start cannot change n_components or covariance_type")
-        return search.run_em(mixture, data.gather, options, self._report, self.lower_bound_)
+        if mixture.dimension != self.n_features_in_:
+            raise DataError(f"X has {self.n_features_in_} columns, and means_ {mixture.dimension}")
+        previous = getattr(self, "lower_bound_", -np.inf)
+        return search.run_em(mixture, data.gather, options, self._report, previous)
 
     def _keep(self, run: search.Run) -> None:
         mixture = run.mixture

@@ -79,6 +79,20 @@ def test_warm_starts_add_up_to_one_run():
         stepped.set_params(n_components=4).fit(IRIS)
 
 
+@pytest.mark.parametrize("marks", [{}, {"converged_": True, "lower_bound_": -np.inf}])
+def test_a_warm_start_treats_assigned_parameters_as_scikit_learn_does(marks):
+    ones = np.ones((3, 4))
+    start = {"weights_init": [0.2, 0.3, 0.5], "means_init": IRIS[::50], "precisions_init": ones}
+    fits = []
+    for estimator in (GaussianMixture, reference.GaussianMixture):
+        gmm = estimator(3, covariance_type="diag", warm_start=True, **start)
+        gmm.weights_, gmm.means_ = np.full(3, 1 / 3), IRIS[::-50]
+        gmm.covariances_ = gmm.precisions_cholesky_ = ones
+        vars(gmm).update(marks)
+        fits.append(gmm.fit(IRIS))
+    assert_allclose(fits[0].means_, fits[1].means_)
+
+
 def test_restarts_keep_the_best():
     def bound(n_init, seed):
         gmm = GaussianMixture(4, n_init=n_init, init_params="random", random_state=seed)
