@@ -18,8 +18,8 @@ _NEGLIGIBLE_POSTERIOR = 2 * np.exp(-NEGLIGIBLE_NATS)
 class Statistics:
     """Posterior-weighted sums of rows, about the centres of the mixture that gathered them.
 
-    `moments` is (K, 1 + D + P): occupancy, first moments, second moments. Statistics from one
-    mixture add with `+`.
+    `moments` is (K, 1 + D + P): occupancy, first moments, second moments, or (K, 1 + D) without
+    the last. Statistics from one mixture add with `+`, which keeps the moments that both have.
     """
 
     moments: Floats
@@ -38,6 +38,8 @@ class Statistics:
 
     @property
     def second(self) -> Floats:
+        if self.moments.shape[1] == 1 + self.dimension:
+            raise ValueError("these statistics were gathered without second moments")
         return self.moments[:, 1 + self.dimension :]
 
     @property
@@ -46,23 +48,30 @@ class Statistics:
         return float(self.occupancy.sum())
 
     def __add__(self, other: "Statistics") -> "Statistics":
+        width = min(self.moments.shape[1], other.moments.shape[1])
         return Statistics(
-            np.add(self.moments, other.moments, dtype=np.float64),
+            np.add(self.moments[:, :width], other.moments[:, :width], dtype=np.float64),
             self.dimension,
             self.log_likelihood + other.log_likelihood,
             self.precision if self.precision == other.precision else np.float32,
         )
 
 
-def accumulate(mixture: Mixture, rows: Floats, row_weights: Floats | None = None) -> Statistics:
-    """The statistics of `rows` (n, D): float32 products where they suffice, sums in float64."""
+def accumulate(
+    mixture: Mixture, rows: Floats, row_weights: Floats | None = None, *, second_order: bool = True
+) -> Statistics:
+    """The statistics of `rows` (n, D): float32 products where they suffice, sums in float64.
+
+    Only covariances need the `second_order` moments.
+    """
+    width = mixture.n_terms if second_order else 1 + mixture.dimension
     precision = mixture.precision_for(rows)
     block_moments = _about_origin if mixture.shares_origin else _about_means
     # Weights of any size must not underflow or overflow float32.
     unit = 1.0 if row_weights is None else float(row_weights.max(initial=0)) or 1.0
 
     def accumulate_blocks(blocks: list[slice]) -> Statistics:
-        moments = np.zeros((mixture.n_components, mixture.n_terms))
+        moments = np.zeros((mixture.n_components, width))
         log_likelihood = 0.0
         for block in blocks:
             weights = 1.0 if row_weights is None else row_weights[block] / unit
@@ -87,6 +96,7 @@ def _about_origin(
     terms = mixture.terms(rows, precision)
     posteriors = mixture.log_joint(terms)
     totals, log_densities = exponentiate(posteriors)
+    terms = terms[: moments.shape[1]]
     # Either factor of the product can carry the normalisation, so the smaller does.
     smaller = min(terms, posteriors, key=len)
     smaller *= (weights / totals).astype(precision, copy=False)
@@ -106,5 +116,6 @@ def _about_means(
         near = np.flatnonzero(posterior > _NEGLIGIBLE_POSTERIOR)
         deviations = mixture.deviations(rows[near], component, precision)
         shares = posterior[near] * scales[near]
-        moments[component] += weighted_moments(deviations, shares, mixture.structure)
+        gathered = weighted_moments(deviations, shares, mixture.structure)
+        moments[component] += gathered[: moments.shape[1]]
     return log_densities

@@ -57,6 +57,20 @@ def test_blocked_equals_whole(rng, kind):
     assert parts.log_likelihood == pytest.approx(densities.sum())
 
 
+@pytest.mark.parametrize("centred", [False, True])
+def test_second_moments_can_be_left_out(rng, kind, centred):
+    mixture = random_mixture(rng, kind, n_components=7)
+    mixture = about_means(mixture) if centred else mixture
+    rows = rows_from(mixture, 100, rng)
+    full, short = accumulate(mixture, rows), accumulate(mixture, rows, second_order=False)
+    assert_allclose(short.moments, full.moments[:, :5])
+    assert short.log_likelihood == full.log_likelihood
+    for total in (short + full, full + short):
+        assert_allclose(total.moments, 2 * short.moments)
+    with pytest.raises(ValueError, match="without second moments"):
+        _ = short.second
+
+
 def test_the_number_of_threads_changes_nothing(rng):
     mixture = random_mixture(rng)
     rows = rows_from(mixture, 100_000, rng)
