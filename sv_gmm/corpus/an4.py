@@ -5,7 +5,7 @@ speakers' folders alone. A speaker's name begins with their sex, `f` or `m`.
 """
 
 from sv_gmm.corpus.folders import corpus_utterances
-from sv_gmm.corpus.protocols import group_by, session_protocol
+from sv_gmm.corpus.protocols import choose_from_session, group_by, make_trials
 from sv_gmm.corpus.types import Protocol, Utterance
 from sv_gmm.files import PathLike
 
@@ -33,5 +33,5 @@ def read_split(root: PathLike) -> tuple[list[Utterance], Protocol]:
 
 def _protocol(utterances: list[Utterance]) -> Protocol:
     speakers = dict(sorted(group_by(utterances, lambda each: each.speaker).items()))
-    sexes = {speaker: speaker[0] for speaker in speakers}
-    return session_protocol(speakers, sexes, max_tests=4, across_sessions=False)
+    choices = {name: choose_from_session(own, max_tests=4) for name, own in speakers.items()}
+    return make_trials(choices, sexes={name: name[0] for name in speakers})

@@ -6,7 +6,7 @@ The layout is `SPEAKERS.TXT` beside `<subset>/<speaker>/<chapter>/<speaker>-<cha
 from pathlib import Path
 
 from sv_gmm.corpus.folders import corpus_utterances
-from sv_gmm.corpus.protocols import group_by, session_protocol
+from sv_gmm.corpus.protocols import choose_from_session, group_by, make_trials
 from sv_gmm.corpus.types import Protocol, Utterance
 from sv_gmm.errors import ListError
 from sv_gmm.files import PathLike
@@ -28,9 +28,8 @@ def read_protocol(root: PathLike, *subsets: str) -> Protocol:
     if unknown := sorted({each.speaker for each in utterances} - sexes.keys()):
         raise ListError(f"{Path(root, 'SPEAKERS.TXT')}: does not list the reader {unknown[0]}")
     chapters = group_by(utterances, lambda each: f"{each.speaker}-{each.audio.path.parent.name}")
-    return session_protocol(
-        dict(sorted(chapters.items())), sexes, max_tests=6, across_sessions=True
-    )
+    choices = {name: choose_from_session(chapters[name], max_tests=6) for name in sorted(chapters)}
+    return make_trials(choices, sexes=sexes, own_tests=False)
 
 
 def read_sexes(path: Path) -> dict[str, str]:

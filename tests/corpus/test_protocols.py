@@ -1,10 +1,12 @@
+from pathlib import Path
+
 import pytest
 import soundfile
 
 from sv_gmm.corpus import an4, librispeech, lists, voxceleb
 from sv_gmm.corpus.folders import read_folders
 from sv_gmm.corpus.leakage import check_leakage
-from sv_gmm.corpus.protocols import choose_from_session, split_speakers
+from sv_gmm.corpus.protocols import choose_from_session, hold_out, speaker_protocol, split_speakers
 from sv_gmm.corpus.types import Protocol, Trials, Utterance
 from sv_gmm.errors import DataError, ListError
 from sv_gmm.frontend.audio import Segment
@@ -104,6 +106,42 @@ def test_the_smallest_split(record, tmp_path):
     assert list(protocol.tests) == ["a/2.wav", "b/2.wav"]
     with pytest.raises(DataError, match="at least 4 speakers"):
         split_speakers(read_folders(tmp_path)[:-1])
+
+
+def unread(seconds):
+    """Utterances of files that do not exist, and their lengths."""
+    utterances = [Utterance(name, name[0], Segment(Path(name))) for name in seconds]
+    return utterances, {each.audio: seconds[each.id] for each in utterances}
+
+
+def test_only_eligible_speakers_are_held_out_and_none_is_also_kept():
+    utterances, _ = unread({f"{speaker}/{n}": 1 for speaker in "abcdef" for n in range(2)})
+    for seed in range(10):
+        kept, held = hold_out(utterances, 2, seed=seed, eligible={"a", "b", "c"})
+        names = {each.speaker for each in held}
+        assert len(names) == 2
+        assert names < {"a", "b", "c"}
+        assert kept == [each for each in utterances if each.speaker not in names]
+
+
+def test_cutting_takes_tests_from_as_far_from_the_enrolment_as_it_can():
+    lengths = {"a/1": 40, "b/1": 40, "b/2": 8, "c/x/1": 20, "c/x/2": 8, "c/y/1": 20, "c/y/2": 8}
+    utterances, seconds = unread(lengths | {"d/1": 3})
+
+    def pauses(segments):
+        return {each for each in segments if each.start == 20 or each.path.parts[0] == "d"}
+
+    protocol = speaker_protocol(utterances, cut=True, seconds=seconds, unusable=pauses)
+    tests = {name: [] for name in protocol.enrolments}
+    for model, audio, is_target in by_audio(protocol):
+        assert is_target == (audio.path.parts[0] == model)
+        tests[model] += [audio] * int(is_target)
+    assert list(tests) == ["a", "b", "c"]
+    assert protocol.enrolments["a"] == [Segment(Path("a/1"), n, n + 4) for n in (0, 4, 8, 12)]
+    assert sorted(each.start for each in tests["a"]) == [16, 24, 28, 32, 36]
+    assert [each.path for each in tests["b"]] == [Path("b/2")] * 2
+    assert len(tests["c"]) == 7
+    assert protocol.enrolments["c"][0].path.parent not in {each.path.parent for each in tests["c"]}
 
 
 def check(trained, enrolled, tested, *, speaker="84", model="ann"):
