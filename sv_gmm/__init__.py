@@ -1,20 +1,36 @@
 """Speaker verification with Gaussian mixtures.
 
->>> verifier = sv_gmm.Verifier("voices.db")  # doctest: +SKIP
->>> verifier.enroll("alice", ["a1.wav", "a2.wav"])  # doctest: +SKIP
->>> verifier.verify("alice", "probe.wav").accepted  # doctest: +SKIP
+>>> import sv_gmm
+>>> verifier = sv_gmm.Verifier("voices.db")
+>>> enrolment = verifier.enroll("alice", ["a1.wav", "a2.wav"])
+>>> verifier.verify("alice", "probe.wav").accepted
 True
 """
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from sv_gmm.errors import (
+    AudioError,
+    BadRecordingsError,
+    ClusterError,
+    DataError,
+    ListError,
+    ModelError,
+    NoSpeechError,
+    OutputError,
+    SettingsError,
+    SpeakerError,
+    StoreError,
+    SvGmmError,
+    UncoveredError,
+    WorkerError,
+)
 from sv_gmm.version import __version__
 
 if TYPE_CHECKING:
     from sv_gmm.corpus.lists import read_protocol as read_protocol
     from sv_gmm.corpus.lists import read_utterances as read_utterances
-    from sv_gmm.errors import SvGmmError as SvGmmError
     from sv_gmm.evaluation.metrics import Cost as Cost
     from sv_gmm.evaluation.metrics import evaluate as evaluate
     from sv_gmm.experiment.runner import run_experiment as run_experiment
@@ -38,7 +54,6 @@ _HOMES = {
     "GaussianMixture": "mixture.estimator",
     "Identification": "speakers.verifier",
     "Model": "model.model",
-    "SvGmmError": "errors",
     "Verifier": "speakers.verifier",
     "calibrate": "model.calibrating",
     "evaluate": "evaluation.metrics",
@@ -48,7 +63,24 @@ _HOMES = {
     "score": "model.trials",
     "train": "model.training",
 }
-__all__ = ["__version__", *_HOMES]
+__all__ = [
+    "AudioError",
+    "BadRecordingsError",
+    "ClusterError",
+    "DataError",
+    "ListError",
+    "ModelError",
+    "NoSpeechError",
+    "OutputError",
+    "SettingsError",
+    "SpeakerError",
+    "StoreError",
+    "SvGmmError",
+    "UncoveredError",
+    "WorkerError",
+    "__version__",
+    *_HOMES,
+]
 
 
 def __getattr__(name: str) -> Any:

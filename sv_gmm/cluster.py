@@ -13,16 +13,12 @@ from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, Self
 
-from sv_gmm.errors import SvGmmError
+from sv_gmm.errors import ClusterError
 from sv_gmm.parallel import cluster_mapper, in_order, single_threaded_blas, threads
 from sv_gmm.version import __version__
 
 _TASKS_PER_THREAD = 4
 _SHARING = "keep the audio and the cache folder (--cache) on a file system that all machines share"
-
-
-class ClusterError(SvGmmError):
-    """A cluster cannot be reached, or cannot do the work."""
 
 
 @contextmanager

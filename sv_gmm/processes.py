@@ -10,7 +10,7 @@ from concurrent.futures import BrokenExecutor, ProcessPoolExecutor, ThreadPoolEx
 from contextlib import suppress
 from typing import Any, TypeVar
 
-from sv_gmm.errors import SvGmmError
+from sv_gmm.errors import WorkerError
 from sv_gmm.parallel import in_order, single_threaded_blas, thread_count, threads
 
 T = TypeVar("T")
@@ -30,7 +30,7 @@ def process_map(function: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
         futures = (starter.submit(pool.submit, _call, item).result() for item in items)
         yield from in_order(futures, ahead=4 * count)
     except BrokenExecutor as error:
-        raise SvGmmError("a worker process died; it may have lacked memory") from error
+        raise WorkerError("a worker process died; it may have lacked memory") from error
     finally:
         starter.shutdown()
         for child in set(multiprocessing.active_children()) - others:
@@ -49,11 +49,11 @@ class _Worker:
         try:
             self._busy = True
             if self._interrupted:
-                raise SvGmmError("a worker process was interrupted")
+                raise WorkerError("a worker process was interrupted")
             with threads(1), single_threaded_blas():
                 return self._function(item)
         except KeyboardInterrupt:
-            raise SvGmmError("a worker process was interrupted") from None
+            raise WorkerError("a worker process was interrupted") from None
         finally:
             self._busy = False
 

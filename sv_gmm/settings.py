@@ -6,6 +6,8 @@ import math
 import re
 import tomllib
 from collections.abc import Iterable, Mapping
+from functools import cache
+from numbers import Integral, Real
 from pathlib import Path
 from types import NoneType, UnionType
 from typing import Any, Literal, TypeAlias, TypeVar, Union, get_args, get_origin, get_type_hints
@@ -16,7 +18,13 @@ from sv_gmm.files import PathLike
 T = TypeVar("T")
 Settings: TypeAlias = Mapping[str, Any]
 
-_EXPECTED = {bool: "true or false", int: "a whole number", float: "a number", str: "text"}
+_SCALARS: dict[type, tuple[type, str]] = {
+    bool: (bool, "true or false"),
+    int: (Integral, "a whole number"),
+    float: (Real, "a number"),
+    str: (str, "text"),
+}
+_annotations = cache(get_type_hints)
 
 
 def read_toml(path: PathLike) -> dict[str, Any]:
@@ -39,7 +47,7 @@ def from_table(cls: type[T], table: Any, where: str = "") -> T:
     """Build the dataclass `cls`, and those nested in it. `where` is the table's dotted name."""
     if not isinstance(table, Mapping):
         raise SettingsError(f"{where or 'the settings'} must be a table, not {table!r}")
-    types = get_type_hints(cls)
+    types = _annotations(cls)
     prefix = f"{where}." if where else ""
     for key in table:
         if key not in types:
@@ -69,6 +77,17 @@ def suggest(word: object, known: Iterable[str]) -> str:
     return f"did you mean {close[0]}?" if close else f"expected one of {', '.join(known)}"
 
 
+def check_types(options: Any) -> None:
+    """Check a dataclass's fields against their annotations, from its `__post_init__`.
+
+    Values become what `from_table` gives (100 becomes 100.0), so equal settings have equal keys.
+    """
+    types = _annotations(type(options))
+    for field in dataclasses.fields(options):
+        value = _convert(types[field.name], getattr(options, field.name), field.name)
+        object.__setattr__(options, field.name, value)
+
+
 def check_range(options: object, name: str, low: float, high: float = math.inf) -> None:
     """Refuse a numeric field outside `low` to `high`, both included."""
     if not low <= (value := getattr(options, name)) <= high:
@@ -95,11 +114,11 @@ def _convert(annotation: Any, value: Any, name: str) -> Any:
         return tuple(_convert(arguments[0], each, f"{name}[{i}]") for i, each in enumerate(value))
     if isinstance(annotation, type) and dataclasses.is_dataclass(annotation):
         return value if isinstance(value, annotation) else from_table(annotation, value, name)
-    if annotation is float and type(value) is int:
-        return float(value)
-    if type(value) is not annotation or (annotation is float and not math.isfinite(value)):
-        raise SettingsError(f"{name} must be {_EXPECTED[annotation]}, not {value!r}")
-    return value
+    accepted, expected = _SCALARS[annotation]
+    fits = isinstance(value, accepted) and isinstance(value, bool) == (annotation is bool)
+    if not fits or (annotation is float and not -math.inf < value < math.inf):
+        raise SettingsError(f"{name} must be {expected}, not {value!r}")
+    return annotation(value)
 
 
 def _chosen(choices: list[Any], value: Any, name: str) -> Any:

@@ -1,5 +1,5 @@
 """The command line: parsing and printing only."""
 
-from sv_gmm.cli.process import main
+from sv_gmm.cli.entry import main
 
 __all__ = ["main"]

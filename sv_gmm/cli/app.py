@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from sv_gmm.cli.bars import progress_bars
-from sv_gmm.cli.process import ERROR
+from sv_gmm.cli.terminal import ERROR, show
 from sv_gmm.version import __version__
 
 _SPEAKERS, _EXPERIMENTS, _FILES = "Speakers", "Models and experiments", "Files"
@@ -54,7 +54,7 @@ def dispatch(arguments: Sequence[str]) -> int:
 
 def _print_version(wanted: bool) -> None:
     if wanted:
-        print(f"sv-gmm {__version__}")
+        show(f"sv-gmm {__version__}")
         raise typer.Exit
 
 

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from typing import TYPE_CHECKING
 
+from sv_gmm.cli.terminal import escaped
 from sv_gmm.progress import reported_to
 
 if TYPE_CHECKING:
@@ -36,7 +37,7 @@ class _Bars:
         if done < total and time.monotonic() > self._from:
             display = self._display = self._display or _start()
             if task not in self._tasks:
-                self._tasks[task] = display.add_task(task)
+                self._tasks[task] = display.add_task(escaped(task))
             display.update(self._tasks[task], completed=done, total=total)
         elif self._display and task in self._tasks:
             self._display.remove_task(self._tasks.pop(task))

@@ -1,6 +1,5 @@
 """`sv-gmm verify`, `identify` and `compare`: status 0 to accept, and 1 to reject."""
 
-import json
 from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated
@@ -9,12 +8,11 @@ import typer
 
 from sv_gmm.cli import options
 from sv_gmm.cli.outputs import check_output
+from sv_gmm.cli.terminal import ACCEPT, REJECT, show, show_json
 from sv_gmm.errors import SettingsError
 from sv_gmm.model.decision import Decision
 from sv_gmm.model.model import Model
 from sv_gmm.speakers.verifier import Verifier
-
-ACCEPT, REJECT = 0, 1
 
 
 def verify(
@@ -94,7 +92,7 @@ def identify(
     status = _report(found, found.speaker or "nobody", as_json)
     if not as_json:
         for candidate in found.ranking:
-            print(f"{candidate.score:8.2f}  {candidate.speaker}")
+            show(f"{candidate.score:8.2f}  {candidate.speaker}")
     return status
 
 
@@ -129,9 +127,9 @@ def compare(
 
 def _report(decision: Decision, answer: str, as_json: bool) -> int:
     if as_json:
-        print(json.dumps(asdict(decision), indent=2))
+        show_json(asdict(decision))
     else:
-        print(
+        show(
             f"{'accept' if decision else 'reject'}: {answer} (score {decision.score:.2f}, "
             f"threshold {decision.threshold:.2f} for {100 * decision.far:.3g}% false accepts, "
             f"{decision.speech_seconds:.1f} s of speech"

@@ -5,10 +5,9 @@ from contextlib import redirect_stdout
 from io import StringIO
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from textwrap import indent
 
 from sv_gmm.cli.app import dispatch
-from sv_gmm.cli.decisions import ACCEPT, REJECT
+from sv_gmm.cli.terminal import ACCEPT, REJECT, show
 from sv_gmm.errors import SvGmmError
 
 CLIPS = Path(__file__).parents[1] / "data" / "demo"
@@ -34,18 +33,18 @@ def demo() -> None:
     Example:
       sv-gmm demo
     """
-    print("# These voices are synthetic: they show the commands, not the accuracy.")
-    print(f"# The store is temporary here. Pasted, the commands make {_STORE}.")
-    print(f"clips={shlex.quote(str(CLIPS))}")
+    show("# These voices are synthetic: they show the commands, not the accuracy.")
+    show(f"# The store is temporary here. Pasted, the commands make {_STORE}.")
+    show(f"clips={shlex.quote(str(CLIPS))}")
     with TemporaryDirectory(prefix="sv-gmm-") as folder:
         for line, expected in _STEPS:
             words = line.split()
             shown = [f'"$clips"/{word}' if word.endswith(".flac") else word for word in words]
-            print(f"\nsv-gmm {' '.join(shown)} --store {_STORE}", flush=True)
+            show("", f"sv-gmm {' '.join(shown)} --store {_STORE}")
             given = [str(CLIPS / word) if word.endswith(".flac") else word for word in words]
             with redirect_stdout(StringIO()) as output:
                 status = dispatch([*given, "--store", str(Path(folder, _STORE))])
-            print(indent(output.getvalue(), "#   "), end="")
+            show(*(f"#   {each}" for each in output.getvalue().splitlines()))
             if status != expected:
                 raise SvGmmError(f"the demo's `{line}` gave the wrong decision")
-    print("\n# Every decision was right. Now try your own: sv-gmm enroll NAME AUDIO...")
+    show("", "# Every decision was right. Now try your own: sv-gmm enroll NAME AUDIO...")

@@ -1,6 +1,5 @@
 """`sv-gmm evaluate`."""
 
-import json
 from collections.abc import Sequence
 from dataclasses import asdict, replace
 from enum import StrEnum
@@ -9,7 +8,9 @@ from typing import Annotated
 
 import typer
 
+from sv_gmm.cli.options import expand_wildcards
 from sv_gmm.cli.outputs import check_folder, check_output
+from sv_gmm.cli.terminal import show, show_json
 from sv_gmm.corpus.lists import read_trials
 from sv_gmm.corpus.scores import read_scores
 from sv_gmm.errors import SettingsError
@@ -28,7 +29,10 @@ class PlotFormat(StrEnum):
 
 def evaluate(
     scores: Annotated[
-        list[Path], typer.Argument(help="Files of 'model test score' lines, from any system.")
+        list[Path],
+        typer.Argument(
+            help="Files of 'model test score' lines, from any system.", callback=expand_wildcards
+        ),
     ],
     trials: Annotated[
         Path, typer.Option(metavar="LIST", help="The key: 'model test target|nontarget' lines.")
@@ -137,7 +141,10 @@ def evaluate(
 
         for name, figure in assessment_plots(assessment).items():
             save_plot(figure, plots / f"{name}.{plot_format}")
-    print(_json(assessment) if as_json else _text(assessment))
+    if as_json:
+        show_json(_json(assessment))
+    else:
+        show(*_text(assessment).split("\n"))
 
 
 def _cost(preset: str | None, **changes: float | None) -> Cost:
@@ -153,9 +160,9 @@ def _named(paths: Sequence[Path]) -> dict[str, Path]:
     return by_name if len(by_name) == len(paths) else {str(path): path for path in paths}
 
 
-def _json(assessment: Assessment) -> str:
+def _json(assessment: Assessment) -> object:
     systems = {name: result.as_json() for name, result in assessment.results.items()}
-    return json.dumps(systems if len(systems) > 1 else systems.popitem()[1], indent=2)
+    return systems if len(systems) > 1 else systems.popitem()[1]
 
 
 def _text(assessment: Assessment) -> str:

@@ -13,6 +13,7 @@ import typer
 from sv_gmm.arrays import Floats
 from sv_gmm.cli import options
 from sv_gmm.cli.outputs import check_folder
+from sv_gmm.cli.terminal import show
 from sv_gmm.corpus.folders import find_audio
 from sv_gmm.errors import AudioError, SettingsError
 from sv_gmm.failures import settle
@@ -34,7 +35,8 @@ def features(
     audio: options.AudioArguments,
     output: Annotated[Path, typer.Option("--output", "-o", metavar="DIR", help="Write here.")],
     model: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Use this model's first front end.")
+        str | None,
+        typer.Option(metavar="FILE", help="Use this model's first front end: a file, or bundled."),
     ] = None,
     config: Annotated[
         Path | None, typer.Option(metavar="TOML", help="Use the front end of these settings.")
@@ -71,7 +73,7 @@ def features(
     settle(failures, options.on_bad(skip_bad))
     if len(failures) == len(jobs):
         raise AudioError("there is no usable recording")
-    print(f"wrote {len(jobs) - len(failures)} of {len(jobs)} to {output}")
+    show(f"wrote {len(jobs) - len(failures)} of {len(jobs)} to {output}")
 
 
 def output_names(paths: Sequence[str], root: str) -> list[str]:
@@ -102,9 +104,9 @@ def _jobs(arguments: Sequence[str], output: Path) -> list[tuple[Audio, Path]]:
     return [(each, output / name) for each, name in zip(inputs.values(), names, strict=True)]
 
 
-def _extractor(model: Path | None, config: Path | None) -> Extractor:
+def _extractor(model: str | None, config: Path | None) -> Extractor:
     if model is not None:
-        return Model.load(model).extractors[0]
+        return Model.of(model).extractors[0]
     if config is None:
         return Extractor.of(FrontEnd())
     # Settings that name no system change the default front end, not a preset's.

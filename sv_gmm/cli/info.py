@@ -1,6 +1,5 @@
 """`sv-gmm info`."""
 
-import json
 from collections.abc import Iterator, Mapping
 from dataclasses import asdict
 from pathlib import Path
@@ -9,23 +8,21 @@ from typing import Annotated, Any
 import typer
 
 from sv_gmm.cli import options
+from sv_gmm.cli.terminal import show, show_json
 from sv_gmm.errors import AudioError, NoSpeechError
 from sv_gmm.frontend.analysis import analyse
 from sv_gmm.frontend.audio import open_audio
 from sv_gmm.model.decision import DEFAULT_POINT
 from sv_gmm.model.model import Model
 from sv_gmm.speakers.database import is_database
-from sv_gmm.speakers.records import printable
 from sv_gmm.speakers.store import Store
 
 
 def info(
     file: Annotated[
-        Path | None,
-        typer.Argument(
-            metavar="[FILE]", help="A model, a store or a recording. By default, the bundled model."
-        ),
-    ] = None,
+        str,
+        typer.Argument(metavar="[FILE]", help="A model, a store or a recording."),
+    ] = "bundled",
     channel: options.Channel = None,
     as_json: options.Json = False,
 ) -> None:
@@ -36,14 +33,18 @@ def info(
       sv-gmm info model.npz
       sv-gmm info probe.wav --json
     """
-    if file is not None and is_database(file):
-        facts = _store(file)
-    elif file is None or file.suffix == ".npz" or _is_archive(file):
+    path = Path(file)
+    if file != "bundled" and is_database(path):
+        facts = _store(path)
+    elif file == "bundled" or path.suffix == ".npz" or _is_archive(path):
         model = Model.of(file)
         facts = _model(model) | ({"config": asdict(model.config)} if as_json else {})
     else:
-        facts = _audio(file, channel)
-    print(json.dumps(facts, indent=2) if as_json else "\n".join(map(printable, _lines(facts))))
+        facts = _audio(path, channel)
+    if as_json:
+        show_json(facts)
+    else:
+        show(*_lines(facts))
 
 
 def _is_archive(path: Path) -> bool:

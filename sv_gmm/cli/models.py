@@ -7,6 +7,7 @@ import typer
 
 from sv_gmm.cli import options
 from sv_gmm.cli.outputs import check_folder, check_output
+from sv_gmm.cli.terminal import show
 from sv_gmm.corpus.folders import read_folders
 from sv_gmm.corpus.lists import read_utterances
 from sv_gmm.corpus.types import Utterance
@@ -19,7 +20,11 @@ from sv_gmm.speakers.verifier import Verifier
 
 _Folders = Annotated[
     list[Path] | None,
-    typer.Argument(metavar="[FOLDER]...", help="Folders with one subfolder for each speaker."),
+    typer.Argument(
+        metavar="[FOLDER]...",
+        help="Folders with one subfolder for each speaker.",
+        callback=options.expand_wildcards,
+    ),
 ]
 _List = Annotated[
     Path | None,
@@ -85,7 +90,7 @@ def train(
         )
     model.save(output)
     threshold, rate = model.threshold()
-    print(f"wrote {output}: threshold {threshold:.2f} for {100 * rate:.3g}% false accepts")
+    show(f"wrote {output}: threshold {threshold:.2f} for {100 * rate:.3g}% false accepts")
 
 
 def calibrate(
@@ -94,10 +99,10 @@ def calibrate(
     listing: _List = None,
     root: options.Root = None,
     model: Annotated[
-        Path | None,
+        str | None,
         typer.Option(
             metavar="FILE",
-            help="The model to start from.",
+            help="The model to start from: a file, or bundled.",
             show_default="that of --store, or the bundled one",
         ),
     ] = None,
@@ -118,16 +123,16 @@ def calibrate(
 
     utterances = _corpus(folders, listing, root)
     check_output(output, [listing, model, *{each.audio.path for each in utterances}])
-    start = None if model is None else Model.load(model)
+    start = None if model is None else Model.of(model)
     if store is not None:
         with Store(store, None).open("read") as tables:
             check_compatible(tables.model, start := start or tables.model, tables.name)
     result = calibrating.calibrate(utterances, start, far=far, on_bad=options.on_bad(skip_bad))
     result.save(output)
-    print(*result.provenance["calibration"]["summary"], f"wrote {output}", sep="\n")
+    show(*result.provenance["calibration"]["summary"], f"wrote {output}")
     if store is not None:
         Verifier(store).use_model(result)
-        print(f"{store} now uses it")
+        show(f"{store} now uses it")
 
 
 def _corpus(folders: list[Path] | None, listing: Path | None, root: Path | None) -> list[Utterance]:

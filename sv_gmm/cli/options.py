@@ -1,12 +1,14 @@
 """Options that several commands share, and what they stand for."""
 
+import glob
 import logging
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from functools import partial
 from pathlib import Path
-from typing import IO, Annotated
+from sys import platform
+from typing import IO, Annotated, TypeVar
 
 import typer
 
@@ -17,13 +19,30 @@ from sv_gmm.failures import OnBad
 
 _log = logging.getLogger(__name__)
 _THRESHOLD, _WORKERS = "Threshold (a rate, a value, or a prior and costs)", "Workers"
+_Place = TypeVar("_Place", str, Path)
+
+
+def expand_wildcards(paths: list[_Place] | None) -> list[_Place] | None:
+    """Expand * and ?, which shells on Windows leave to the program. Names there may hold [."""
+    if not paths or platform != "win32":
+        return paths
+    return [
+        type(path)(match)
+        for path in paths
+        for match in sorted(glob.glob(str(path).replace("[", "[[]"))) or [str(path)]  # noqa: PTH207
+    ]
+
 
 AudioArgument = Annotated[
     str, typer.Argument(metavar="AUDIO", help="A recording, or - for standard input.")
 ]
 AudioArguments = Annotated[
     list[str],
-    typer.Argument(metavar="AUDIO...", help="Recordings, folders, or - for standard input."),
+    typer.Argument(
+        metavar="AUDIO...",
+        help="Recordings, folders, or - for standard input.",
+        callback=expand_wildcards,
+    ),
 ]
 Name = Annotated[str, typer.Argument(metavar="NAME", help="The speaker's name.")]
 StoreFile = Annotated[
@@ -36,16 +55,19 @@ StoreFile = Annotated[
         show_default="in your data folder",
     ),
 ]
+# Text, since a Path cannot tell `bundled` from the file `./bundled`.
 ModelFile = Annotated[
-    Path | None,
-    typer.Option("--model", metavar="FILE", help="A model file.", show_default="the bundled one"),
+    str | None,
+    typer.Option(
+        "--model", metavar="FILE", help="A model file, or bundled.", show_default="bundled"
+    ),
 ]
 StoreModel = Annotated[
-    Path | None,
+    str | None,
     typer.Option(
         "--model",
         metavar="FILE",
-        help="The model for a new store. An existing store must already hold it.",
+        help="A model file, or bundled, for a new store. An existing store must hold it.",
         show_default="the store's, or the bundled one",
     ),
 ]

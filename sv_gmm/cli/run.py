@@ -1,12 +1,12 @@
 """`sv-gmm run`."""
 
-import json
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from sv_gmm.cli import options
+from sv_gmm.cli.terminal import show, show_json
 
 
 def run(
@@ -46,7 +46,7 @@ def run(
     with options.workers(threads, scheduler):
         results = run_experiment(experiment, overrides, on_bad=options.on_bad(skip_bad))
     if as_json:
-        print(json.dumps(results.as_json(), indent=2))
+        show_json(results.as_json())
     else:
         reports = dict.fromkeys(f"Report: {row.report}" for row in results.rows)
-        print(results, *reports, sep="\n")
+        show(*str(results).split("\n"), *reports)

@@ -1,6 +1,5 @@
 """`sv-gmm enroll` and `sv-gmm speakers`."""
 
-import json
 import os
 from dataclasses import asdict
 from pathlib import Path
@@ -10,9 +9,10 @@ import typer
 
 from sv_gmm.cli import options
 from sv_gmm.cli.outputs import check_output
+from sv_gmm.cli.terminal import show, show_json
 from sv_gmm.corpus.fields import names_audio
 from sv_gmm.errors import SpeakerError, StoreError
-from sv_gmm.speakers.records import Enrolment, Speaker, printable
+from sv_gmm.speakers.records import Enrolment, Speaker
 from sv_gmm.speakers.verifier import Verifier
 
 speakers = typer.Typer(
@@ -54,8 +54,8 @@ def enroll(
         on_bad=options.on_bad(skip_bad),
     )
     for source in enrolment.repeated:
-        print(f"already enrolled, so counted once: {printable(source)}")
-    print(_outcome(enrolment))
+        show(f"already enrolled, so counted once: {source}")
+    show(_outcome(enrolment))
 
 
 @speakers.command("list")
@@ -78,12 +78,12 @@ def list_speakers(
     verifier = Verifier(options.store_path(store))
     listed = verifier.speakers() if name is None else [verifier.speaker(name)]
     if as_json:
-        print(json.dumps([_as_json(each) for each in listed], indent=2))
+        show_json([_as_json(each) for each in listed])
         return
     for speaker in listed:
-        print(f"{speaker.name}: {_amount(speaker)}")
+        show(f"{speaker.name}: {_amount(speaker)}")
         for each in speaker.recordings if name is not None else ():
-            print(f"{each.id:6}  {each.enrolled}  {each.speech_seconds:6.1f} s  {each.source}")
+            show(f"{each.id:6}  {each.enrolled}  {each.speech_seconds:6.1f} s  {each.source}")
 
 
 @speakers.command()
@@ -103,7 +103,7 @@ def remove(
       sv-gmm speakers remove alice --recording 3
     """
     removed = Verifier(options.store_path(store)).remove(name, recording=recording)
-    print(f"removed {_count(len(removed), 'recording')} of {name}")
+    show(f"removed {_count(len(removed), 'recording')} of {name}")
 
 
 @speakers.command()
@@ -119,7 +119,7 @@ def rename(
       sv-gmm speakers rename alice "Alice Ng"
     """
     Verifier(options.store_path(store)).rename(old, new)
-    print(f"renamed {old} to {new}")
+    show(f"renamed {old} to {new}")
 
 
 @speakers.command()
@@ -138,7 +138,7 @@ def export(
     """
     check_output(output)
     exported = Verifier(options.store_path(store)).export_speakers(output, names or None)
-    print(f"exported {_count(len(exported), 'speaker')} to {output}")
+    show(f"exported {_count(len(exported), 'speaker')} to {output}")
 
 
 @speakers.command("import")
@@ -157,12 +157,14 @@ def import_speakers(
       sv-gmm speakers import family.npz --store door.db
     """
     for enrolment in Verifier(options.store_path(store), model).import_speakers(file, force=force):
-        print(_outcome(enrolment))
+        show(_outcome(enrolment))
 
 
 @speakers.command("use-model")
 def use_model(
-    model: Annotated[Path, typer.Argument(metavar="MODEL", help="From `sv-gmm calibrate`.")],
+    model: Annotated[
+        str, typer.Argument(metavar="MODEL", help="From `sv-gmm calibrate`, or bundled.")
+    ],
     store: options.StoreFile = None,
 ) -> None:
     """Switch a store to a calibration of its model. Nobody has to enrol again.
@@ -172,7 +174,7 @@ def use_model(
       sv-gmm speakers use-model office.npz --store office.db
     """
     Verifier(path := options.store_path(store)).use_model(model)
-    print(f"{path} now uses {model}")
+    show(f"{path} now uses {model}")
 
 
 def _outcome(enrolment: Enrolment) -> str:

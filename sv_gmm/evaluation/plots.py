@@ -132,8 +132,9 @@ def render(figure: Figure, format: str) -> bytes:
         matplotlib.rc_context({"svg.fonttype": "none", "svg.hashsalt": "sv-gmm"}),
         warnings.catch_warnings(),
     ):
-        if format == "svg":  # Its text stays text, which the viewer draws in any script.
-            warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not")
+        # SVG keeps text, which the viewer draws in any script. The others draw a box for a letter
+        # that Matplotlib's font lacks.
+        warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not")
         figure.savefig(buffer, format=format, dpi=160, metadata=undated)
     return buffer.getvalue()
 

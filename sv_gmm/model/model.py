@@ -267,10 +267,10 @@ class Model:
 
     @staticmethod
     def of(source: "Model | PathLike | None") -> "Model":
-        """A model as given, from a file, or the bundled one."""
+        """A model as given, from a file, or for None and "bundled" the bundled one."""
         if isinstance(source, Model):
             return source
-        return Model.bundled() if source is None else Model.load(source)
+        return Model.bundled() if source is None or source == "bundled" else Model.load(source)
 
     def _pack(self, file: BinaryIO) -> None:
         bands = {band.name.lower(): asdict(each) for band, each in self.calibrations.items()}

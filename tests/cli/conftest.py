@@ -4,7 +4,7 @@ from typing import NamedTuple
 import pytest
 
 from sv_gmm import Verifier
-from sv_gmm.cli.process import run
+from sv_gmm.cli.entry import run
 from tests.speakers.voices import JOHN, LINDA
 
 

@@ -136,10 +136,11 @@ def test_audio_as_users_bring_it(cli, audio_formats):
     for path in sorted(audio_formats.glob("*/*")):
         status, out, err = cli("verify reader --json", path)
         if path.name.startswith("refuse") or (path.parent != folder and status == 2):
-            assert (status, out, err.count("\n")) == (2, "", 1), path
+            assert (status, err.count("\n")) == (2, 1), path
             assert path.name in err
-            with pytest.raises(SvGmmError):
+            with pytest.raises(SvGmmError) as refusal:
                 verifier.verify("reader", path)
+            assert json.loads(out)["error"]["kind"] == refusal.value.kind
             continue
         decision = verifier.verify("reader", path)
         assert (json.loads(out), err) == (asdict(decision), ""), path

@@ -1,4 +1,4 @@
-"""How the process ends. Scripts act on 0 (accept) and 1 (reject), so no failure may give either."""
+"""How a command starts and ends. Scripts act on statuses 0 and 1, so no failure gives either."""
 
 import gc
 import logging
@@ -10,12 +10,13 @@ from collections.abc import Sequence
 from contextlib import suppress
 from functools import partial
 from io import TextIOWrapper
+from itertools import takewhile
 from types import FrameType
 from typing import Any, NoReturn
 
+from sv_gmm.cli.terminal import ERROR, say, show_json
 from sv_gmm.errors import BadRecordingsError, SvGmmError
 
-ERROR = 2
 _SIGNALLED = 128
 _GRACE_SECONDS = 1
 _OBJECTS_BETWEEN_COLLECTIONS = 100_000  # Importing makes many, and none is garbage.
@@ -58,42 +59,51 @@ def run(arguments: Sequence[str]) -> int:
         from sv_gmm.cli.app import dispatch
 
         status = dispatch(arguments)
-        print(end="", flush=True)
+        print(end="", flush=True)  # noqa: T201 (a broken pipe must fail here)
         return status
     except Exception as error:
         if os.environ.get("SV_GMM_DEBUG"):
             sys.excepthook(type(error), error, error.__traceback__)
-        for each in error.failures if isinstance(error, BadRecordingsError) else [error]:
-            _say(f"error: {_describe(each)}")
+        # Read here, since parsing may be what failed.
+        _report(error, as_json="--json" in takewhile("--".__ne__, arguments))
         return ERROR
     finally:
         logger.removeHandler(handler)
 
 
-def _describe(error: Exception) -> str:
+def _report(error: Exception, *, as_json: bool) -> None:
+    failures = error.failures if isinstance(error, BadRecordingsError) else []
+    for each in failures or [error]:
+        say(f"error: {_describe(each)[1]}")
+    if as_json:
+        parts = {"failures": [_as_json(each) for each in failures]} if failures else {}
+        with suppress(OSError):
+            show_json({"error": _as_json(error) | parts}, indent=None)
+
+
+def _as_json(error: Exception) -> dict[str, Any]:
+    kind, message = _describe(error)
+    return {"kind": kind, "message": message}
+
+
+def _describe(error: Exception) -> tuple[str, str]:
+    """The kind and the message."""
     match error:
         case SvGmmError():
-            return str(error)
+            return error.kind, str(error)
         case MemoryError():
-            return "out of memory"
+            return "memory", "out of memory"
         case OSError(strerror=str(cause)):
-            return f"{error.filename}: {cause}" if error.filename else cause
+            return "system", f"{error.filename}: {cause}" if error.filename else cause
         case _ if hasattr(error, "format_message"):  # Typer's usage errors have no public class.
             command = getattr(getattr(error, "ctx", None), "command_path", "sv-gmm")
-            return f"{error.format_message().rstrip('.')}; see `{command} --help`"
-    return f"unexpected {type(error).__name__}: {error} (SV_GMM_DEBUG=1 shows where)"
-
-
-def _say(message: str) -> None:
-    line = "".join(each if each.isprintable() else ascii(each)[1:-1] for each in message)
-    with suppress(OSError):
-        if sys.stderr:
-            print(f"sv-gmm: {line}", file=sys.stderr, flush=True)
+            return "usage", f"{error.format_message().rstrip('.')}; see `{command} --help`"
+    return "unexpected", f"unexpected {type(error).__name__}: {error} (SV_GMM_DEBUG=1 shows where)"
 
 
 class _Warnings(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
-        _say(f"warning: {record.getMessage()}")
+        say(f"warning: {record.getMessage()}")
 
 
 def _stop(number: int, _: object) -> NoReturn:
@@ -111,7 +121,7 @@ def _abandon_workers(number: int, _: int, frame: FrameType | None) -> None:
 
 
 def _stopped(stop: _Stopped) -> int:
-    _say("interrupted")
+    say("interrupted")
     return _SIGNALLED + int(stop.args[0])
 
 
