@@ -82,6 +82,7 @@ def read_samples(path: Path) -> Floats:
 
 
 def write_wav(path: Path, samples: Floats) -> Path:
+    path.unlink(missing_ok=True)  # No recording is ever overwritten.
     with atomic_write(path, sync=False) as file:
         soundfile.write(file, samples.clip(-1, 1), RATE, "PCM_16", format="WAV")
     return path

@@ -8,6 +8,7 @@ import threading
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import BrokenExecutor, ProcessPoolExecutor, ThreadPoolExecutor
 from contextlib import suppress
+from sys import platform
 from typing import Any, TypeVar
 
 from sv_gmm.errors import WorkerError
@@ -16,10 +17,13 @@ from sv_gmm.parallel import in_order, single_threaded_blas, thread_count, thread
 T = TypeVar("T")
 R = TypeVar("R")
 
+_MAX_ON_WINDOWS = 61  # ProcessPoolExecutor refuses more there.
+
 
 def process_map(function: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
     """Yield `function(item)` in order. Each worker gets its own copy of `function`, once."""
-    count, others = thread_count(), set(multiprocessing.active_children())
+    count = min(thread_count(), _MAX_ON_WINDOWS) if platform == "win32" else thread_count()
+    others = set(multiprocessing.active_children())
     # As bytes, so that starting one worker does not wait for the imports of the last.
     pickled = pickle.dumps(function, pickle.HIGHEST_PROTOCOL)
     pool = ProcessPoolExecutor(count, multiprocessing.get_context("spawn"), _start, (pickled,))

@@ -5,7 +5,7 @@ import difflib
 import math
 import re
 import tomllib
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from functools import cache
 from numbers import Integral, Real
 from pathlib import Path
@@ -24,7 +24,7 @@ _SCALARS: dict[type, tuple[type, str]] = {
     float: (Real, "a number"),
     str: (str, "text"),
 }
-_annotations = cache(get_type_hints)
+_annotations: Callable[[type], dict[str, Any]] = cache(get_type_hints)
 
 
 def read_toml(path: PathLike) -> dict[str, Any]:

@@ -72,7 +72,7 @@ def run(arguments: Sequence[str]) -> int:
 
 
 def _report(error: Exception, *, as_json: bool) -> None:
-    failures = error.failures if isinstance(error, BadRecordingsError) else []
+    failures: Sequence[Exception] = error.failures if isinstance(error, BadRecordingsError) else []
     for each in failures or [error]:
         say(f"error: {_describe(each)[1]}")
     if as_json:

@@ -14,8 +14,8 @@ from sv_gmm.frontend.analysis import analyse
 from sv_gmm.frontend.audio import open_audio
 from sv_gmm.model.decision import DEFAULT_POINT
 from sv_gmm.model.model import Model
-from sv_gmm.speakers.database import is_database
 from sv_gmm.speakers.store import Store
+from sv_gmm.sqlite import is_database
 
 
 def info(

@@ -5,11 +5,9 @@ from collections.abc import Iterable
 from pathlib import Path
 from tempfile import TemporaryFile
 
-from sv_gmm.corpus.fields import names_audio
 from sv_gmm.errors import OutputError
-from sv_gmm.files import PathLike
+from sv_gmm.files import PathLike, check_replaceable
 from sv_gmm.model.model import BUNDLED
-from sv_gmm.speakers.database import is_database
 
 
 def check_output(path: Path, inputs: Iterable[PathLike | None] = ()) -> None:
@@ -21,10 +19,7 @@ def check_output(path: Path, inputs: Iterable[PathLike | None] = ()) -> None:
     if path.exists():
         if any(_is_within(path, each) for each in (*inputs, BUNDLED) if each is not None):
             raise OutputError(f"{path}: is an input, which the result would overwrite")
-        if is_database(path):
-            raise OutputError(f"{path}: is a store, which the result would overwrite")
-        if names_audio(path.name):
-            raise OutputError(f"{path}: is a recording, which the result would overwrite")
+        check_replaceable(path)
         if not os.access(path, os.W_OK):
             raise OutputError(f"{path}: cannot be written: it is read-only")
     check_folder(path.resolve().parent, path)

@@ -15,6 +15,7 @@ from contextlib import closing, contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import Literal, TypeAlias
 
+from sv_gmm import sqlite
 from sv_gmm.errors import StoreError
 from sv_gmm.files import PathLike
 
@@ -22,8 +23,6 @@ Mode: TypeAlias = Literal["read", "write", "create"]
 
 MAX_WAIT_SECONDS = 120
 
-_SMALLEST_PAGE = 512
-_POLL_SECONDS = 0.25  # SQLite is deaf to Ctrl-C while it waits.
 _SETTINGS = (
     "PRAGMA trusted_schema = OFF",
     "PRAGMA page_size = 16384",
@@ -39,8 +38,6 @@ _CAUSES = {
     sqlite3.SQLITE_IOERR: "cannot be read or written",
     sqlite3.SQLITE_READONLY: "cannot be written",
 }
-# Closing any descriptor of a file drops the whole process's locks on it, SQLite's included.
-_opening = threading.Lock()
 
 
 class Database:
@@ -70,7 +67,7 @@ class Database:
         except OSError as error:
             raise StoreError(f"{self.name}: cannot be opened: {error.strerror}") from error
         except sqlite3.Error as error:
-            cause = _CAUSES.get(_code(error), "damaged, or not an sv-gmm store")
+            cause = _CAUSES.get(sqlite.error_code(error), "damaged, or not an sv-gmm store")
             raise StoreError(f"{self.name}: {cause} ({error})") from error
 
     def make_private(self) -> None:
@@ -81,7 +78,7 @@ class Database:
     def _in_memory(self) -> Iterator[sqlite3.Connection]:
         with self._memory_lock:
             if self._memory is None:
-                self._memory = _open("file::memory:")
+                self._memory = sqlite.connect(None)
                 weakref.finalize(self, self._memory.close)  # Closing a Verifier is optional.
             with self._memory as connection:
                 _begin(connection, exclusive=False)
@@ -98,25 +95,11 @@ class Database:
                 raise StoreError(f"{self.name}: is not a file")
             if status.st_size == 1:  # SQLite would take it for empty, and overwrite it.
                 raise StoreError(f"{self.name}: not an sv-gmm store")
-            with closing(_open_file(path)) as connection, connection:
+            with closing(sqlite.connect(path)) as connection, connection:
                 _begin(connection, exclusive=mode != "read")
                 if mode != "read" and not os.path.samestat(status, path.stat()):
                     raise StoreError(f"{self.name}: was replaced meanwhile; try again")
                 yield connection
-
-
-def is_database(path: Path) -> bool:
-    """Whether `path` holds a SQLite database. Opening it any other way could drop a lock."""
-    try:
-        if not (path.is_file() and path.stat().st_size >= _SMALLEST_PAGE):
-            return False
-        with closing(_open_file(path.absolute())) as connection:
-            connection.execute("PRAGMA schema_version")
-    except OSError:
-        return False
-    except sqlite3.Error as error:
-        return _code(error) not in (sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_CANTOPEN)
-    return True
 
 
 @contextmanager
@@ -127,8 +110,8 @@ def _created(path: Path) -> Iterator[None]:
     try:
         for folder in reversed(folders):
             folder.mkdir(0o700, exist_ok=True)
-        with _opening, suppress(FileExistsError):
-            path.touch(0o600, exist_ok=False)
+        with suppress(FileExistsError):
+            sqlite.create(path)
         yield
     except BaseException:
         with suppress(OSError, sqlite3.Error):
@@ -141,22 +124,11 @@ def _created(path: Path) -> Iterator[None]:
 
 
 def _remove_if_empty(path: Path) -> None:
-    with closing(_open_file(path)) as connection:
+    with closing(sqlite.connect(path)) as connection:
         connection.execute("PRAGMA journal_mode = MEMORY")  # The disk may be full.
         connection.execute("BEGIN EXCLUSIVE")  # Another writer may be about to fill the file.
         if not path.stat().st_size:
             path.unlink()
-
-
-def _open_file(path: Path) -> sqlite3.Connection:
-    with _opening:
-        return _open(f"{path.as_uri()}?mode=rw")
-
-
-def _open(uri: str) -> sqlite3.Connection:
-    return sqlite3.connect(
-        uri, timeout=_POLL_SECONDS, uri=True, isolation_level=None, check_same_thread=False
-    )
 
 
 def _begin(connection: sqlite3.Connection, *, exclusive: bool) -> None:
@@ -170,10 +142,6 @@ def _begin(connection: sqlite3.Connection, *, exclusive: bool) -> None:
             connection.execute("PRAGMA schema_version").fetchall()
             return
         except sqlite3.OperationalError as error:
-            if _code(error) != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
+            if sqlite.error_code(error) != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
                 raise
             connection.rollback()
-
-
-def _code(error: sqlite3.Error) -> int:
-    return getattr(error, "sqlite_errorcode", 0) & 0xFF

@@ -3,10 +3,9 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass
 from itertools import compress
-from pathlib import Path
 from typing import Self
 
-from sv_gmm.errors import OutputError, SpeakerError
+from sv_gmm.errors import SpeakerError
 from sv_gmm.evaluation.metrics import Cost
 from sv_gmm.failures import OnBad
 from sv_gmm.files import PathLike
@@ -14,7 +13,6 @@ from sv_gmm.frontend.audio import Audio
 from sv_gmm.model.decision import Decision, OperatingPoint
 from sv_gmm.model.model import Model
 from sv_gmm.progress import track
-from sv_gmm.speakers.database import is_database
 from sv_gmm.speakers.enrolment import read_takes, refuse_strangers
 from sv_gmm.speakers.explanation import Explanation, explain
 from sv_gmm.speakers.records import Enrolment, Recording, Speaker, fresh, speaker_name
@@ -212,8 +210,6 @@ class Verifier:
         self, path: PathLike, names: str | Iterable[str] | None = None
     ) -> list[Speaker]:
         """Write some speakers, by default all, to a file that only its owner can read."""
-        if is_database(Path(path)):
-            raise OutputError(f"{path}: is a store, which the export would overwrite")
         with self._store.open("read") as tables:
             if names is None:
                 speakers = tables.speakers()
