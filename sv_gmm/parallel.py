@@ -1,4 +1,8 @@
-"""One ordered map over all cores, or over a cluster, for every heavy loop."""
+"""One ordered map over all cores, or over a cluster, for every heavy loop.
+
+`pool` and `cluster` plug their own maps into it. None uses joblib, which runs ahead of a slow
+reader without limit, and whose workers outlive a killed parent.
+"""
 
 import os
 import threading
@@ -19,23 +23,9 @@ Mapper: TypeAlias = Callable[[Callable[[Any], Any], Iterable[Any]], Iterator[Any
 
 _thread_count: ContextVar[int | None] = ContextVar("thread_count", default=None)
 cluster_mapper: ContextVar[Mapper | None] = ContextVar("cluster_mapper", default=None)
-_processes_allowed = ContextVar("processes_allowed", default=False)
+process_mapper: ContextVar[Mapper | None] = ContextVar("process_mapper", default=None)
 _RECORDINGS_PER_PROCESS = 350
 """Fewer do not repay its start."""
-
-
-@contextmanager
-def allow_processes() -> Iterator[None]:
-    """Inside the block, many recordings are analysed by processes in place of threads.
-
-    Analysis is many short NumPy calls, between which threads queue for the GIL. Each process
-    imports the main script, which therefore needs an `if __name__ == "__main__"` guard.
-    """
-    token = _processes_allowed.set(True)
-    try:
-        yield
-    finally:
-        _processes_allowed.reset(token)
 
 
 @contextmanager
@@ -87,9 +77,8 @@ def distribute(
     """
     if cluster_map := cluster_mapper.get():
         return cluster_map(function, items)
-    if _processes_allowed.get() and 1 < thread_count() <= recordings / _RECORDINGS_PER_PROCESS:
-        from sv_gmm.processes import process_map
-
+    process_map = process_mapper.get()
+    if process_map and 1 < thread_count() <= recordings / _RECORDINGS_PER_PROCESS:
         return process_map(function, items)
     return _map_as_workers_would(function, items)
 

@@ -22,10 +22,10 @@ _THRESHOLD, _WORKERS = "Threshold (a rate, a value, or a prior and costs)", "Wor
 _Place = TypeVar("_Place", str, Path)
 
 
-def expand_wildcards(paths: list[_Place] | None) -> list[_Place] | None:
+def expand_wildcards(paths: list[_Place] | None) -> list[_Place]:
     """Expand * and ?, which shells on Windows leave to the program. Names there may hold [."""
     if not paths or platform != "win32":
-        return paths
+        return paths or []
     return [
         type(path)(match)
         for path in paths
@@ -188,7 +188,9 @@ def on_bad(skip: bool) -> OnBad | None:
 
 @contextmanager
 def workers(threads: int | None, scheduler: str | None) -> Iterator[None]:
-    with parallel.allow_processes(), ExitStack() as stack:
+    from sv_gmm.pool import allow_processes
+
+    with allow_processes(), ExitStack() as stack:
         if threads is not None:
             from threadpoolctl import threadpool_limits
 

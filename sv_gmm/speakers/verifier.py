@@ -46,9 +46,9 @@ class Verifier:
     Threads may share a Verifier, and processes may share a file. Decisions take at most one of
     `far` (a false-accept rate), `threshold` and `cost`, and by default use the model's own rate.
 
-    >>> verifier = Verifier("voices.db")  # doctest: +SKIP
-    >>> verifier.enroll("alice", ["a1.wav", "a2.wav"])  # doctest: +SKIP
-    >>> verifier.identify("probe.wav").speaker  # doctest: +SKIP
+    >>> verifier = Verifier("voices.db")
+    >>> enrolment = verifier.enroll("alice", ["a1.wav", "a2.wav"])
+    >>> verifier.identify("probe.wav").speaker
     'alice'
     """
 

@@ -6,12 +6,14 @@ import signal
 import subprocess
 import sys
 import time
+from contextlib import closing
 from pathlib import Path
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
 
-from sv_gmm import FrontEnd, SvGmmError, parallel
+from sv_gmm import FrontEnd, WorkerError, parallel, pool
 from tests.experiment.voices import DEMO
 
 CLIP = DEMO / "john-1.flac"
@@ -28,14 +30,32 @@ def test_processes_need_leave_and_enough_recordings():
 
     with parallel.threads(2):
         assert ids(MANY) == {os.getpid()}
-        with parallel.allow_processes():
+        with pool.allow_processes():
             assert ids(10) == {os.getpid()}
             assert os.getpid() not in ids(MANY)
 
 
 def test_a_worker_that_dies_is_an_error():
-    with parallel.threads(2), parallel.allow_processes(), pytest.raises(SvGmmError, match="died"):
+    with parallel.threads(2), pool.allow_processes(), pytest.raises(WorkerError, match="died"):
         list(parallel.distribute(os._exit, [1, 1], recordings=MANY))
+
+
+def test_windows_gets_no_more_workers_than_it_allows(monkeypatch):
+    executor = Mock()
+    monkeypatch.setattr(pool, "ProcessPoolExecutor", executor)
+    for platform, expected in {"win32": 61, "linux": 128}.items():
+        monkeypatch.setattr(pool, "platform", platform)
+        with parallel.threads(128), pool.allow_processes():
+            list(parallel.distribute(process_id, [0], recordings=MANY))
+        assert executor.call_args.args[0] == expected
+
+
+def test_a_map_waits_for_a_slow_reader():
+    items = iter(range(1000))
+    with parallel.threads(2), closing(parallel.thread_map(abs, items)) as results:
+        next(results)
+        time.sleep(0.05)
+        assert next(items) < 20
 
 
 def test_processes_write_the_same_features_and_name_bad_files(cli, monkeypatch):

@@ -4,7 +4,7 @@ from collections import Counter
 
 import numpy as np
 import pytest
-from sv_gmm.cli.process import run as command
+from sv_gmm.cli.entry import run as command
 
 import sv_gmm
 from sv_gmm import progress
