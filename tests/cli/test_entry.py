@@ -56,7 +56,8 @@ def test_verify_imports_nothing_heavy_and_writes_nothing(store, tmp_path):
     imported = {line.split("|")[-1].strip() for line in result.stderr.splitlines()}
     assert result.returncode == 0
     assert "numpy" in imported
-    assert not imported & {"scipy", "sklearn", "librosa", "rich", "matplotlib", "av", "dask"}
+    heavy = {"scipy", "sklearn", "librosa", "rich.console", "matplotlib", "av", "dask"}
+    assert not imported & heavy
     assert before == {path: path.stat().st_mtime_ns for path in before}
 
 

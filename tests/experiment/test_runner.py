@@ -4,10 +4,10 @@ from collections import Counter
 
 import numpy as np
 import pytest
-from sv_gmm.cli.entry import run as command
 
 import sv_gmm
 from sv_gmm import progress
+from sv_gmm.cli.entry import run as command
 from sv_gmm.corpus.lists import read_trials
 from sv_gmm.corpus.scores import read_scores
 from sv_gmm.errors import AudioError, ListError, SettingsError
