@@ -1,13 +1,13 @@
-"""The kinds of column in a list: what a header calls each, and what its cells look like."""
+"""The kinds of column in a list: what a header calls each, and what its cells hold."""
 
 import math
 import re
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from sv_gmm.frontend.audio import AUDIO_SUFFIXES
 
-AUDIO_ENDING = f"(?:{'|'.join(map(re.escape, sorted(AUDIO_SUFFIXES)))})"
+AUDIO_ENDING = f"(?i:(?:{'|'.join(map(re.escape, sorted(AUDIO_SUFFIXES)))})(?::[ab])?)"
 LABELS = {
     **dict.fromkeys(["target", "tgt", "1", "1.0", "true", "yes", "genuine", "same"], True),
     **dict.fromkeys(["nontarget", "non-target", "non_target", "imp", "impostor"], False),
@@ -22,9 +22,20 @@ class Field:
 
     name: str
     headings: tuple[str, ...] = ()
-    fits: Callable[[str], bool] = bool
-    is_path: bool = False
+    fits: Callable[[str], object] = lambda _: True
+    expected: str = ""
+    """What every cell must be. Without it, `fits` only tells one layout from another."""
+    pattern: str = r"\S+"
+    """What a cell may span where spaces separate the cells and nothing is quoted."""
     is_number: bool = False
+
+    def fault(self, cell: str) -> str | None:
+        """What is wrong with a cell, if anything."""
+        if self.headings and not cell:
+            return f"the {self.name} is missing"
+        if self.expected and not self.fits(cell):
+            return f"the {self.name} must be {self.expected}, not {cell[:120]!r}"
+        return None
 
 
 def tidy(cell: str) -> str:
@@ -46,42 +57,48 @@ def names_audio(cell: str) -> bool:
     return cell.lower().endswith(tuple(AUDIO_SUFFIXES))
 
 
-def _is_number(cell: str) -> bool:
-    return not math.isnan(plain_number(cell)) or cell.lower() == "nan"
+def as_file(kind: Field) -> Field:
+    """A column that is known by the suffixes of the audio files in it."""
+    return replace(kind, fits=re.compile(rf"{AUDIO_ENDING}$").search)
 
 
-def _is_decision(cell: str) -> bool:
-    # Not 1 or 0: of two numeric columns, either could be the score.
-    return cell.lower() in ("accept", "reject", *LABELS) and not _is_number(cell)
-
-
-def _headings(words: str) -> tuple[str, ...]:
+def named(name: str, words: str, pattern: str = r"\S+") -> Field:
+    """A column of ids, headed by one of `words`."""
     endings = ("", "id", "name", "path", "file")
-    return tuple(word + ending for word in words.split() for ending in endings)
+    headings = tuple(word + ending for word in words.split() for ending in endings)
+    return Field(name, headings, bool, pattern=pattern)
+
+
+def _choice(name: str, headings: str, words: list[str], expected: str = "") -> Field:
+    return Field(name, tuple(headings.split()), lambda cell: cell.lower() in words, expected)
+
+
+def number(name: str, headings: str) -> Field:
+    """A column of numbers."""
+
+    def fits(cell: str) -> bool:
+        return not math.isnan(plain_number(cell)) or cell.lower() == "nan"
+
+    return Field(name, tuple(headings.split()), fits, is_number=True)
 
 
 _ENROLLED = "model enrol enroll enrolment enrollment speaker spk"
 _AUDIO = "path file audio wav recording segment utterance utt"
+_LABEL = "targettype label istarget target key truth answer class type"
+# A path may hold spaces, since its suffix shows where it ends. A model's id is such a path only
+# before another: `a t1.wav positive` is not the model "a t1.wav".
+_PATH = rf"\S(?:(?!{AUDIO_ENDING}\s).)*?{AUDIO_ENDING}"
 
-SPEAKER = Field("speaker", _headings("speaker spk client model name person label"))
-ENROLLED = Field("model", _headings(f"{_ENROLLED} name person"))
-AUDIO = Field("path", _headings(_AUDIO), names_audio, is_path=True)
-AUDIO_ID = Field("path", _headings(_AUDIO), is_path=True)
-SIDE = Field("side", ("side", "channelside"), lambda cell: cell.lower() in CHANNELS)
-
-MODEL = Field("model", _headings(f"{_ENROLLED} reference path1 file1 utt1"), is_path=True)
-TEST = Field("test", _headings(f"test probe path2 file2 utt2 {_AUDIO}"), is_path=True)
-LABEL = Field(
-    "label",
-    ("targettype", "label", "istarget", "target", "key", "truth", "answer", "class", "type"),
-    lambda cell: cell.lower() in LABELS,
-)
-SCORE = Field("score", ("llr", "score", "scores", "similarity"), _is_number, is_number=True)
-DECISION = Field("decision", ("decision",), _is_decision)
-
-UTTERANCE = Field("utterance", _headings("utterance utt segment"))
-RECORDING = Field("recording", _headings("recording reco"))
-LOCATION = Field("path", _headings("path file audio wav"), is_path=True)
-START = Field("start", ("start", "begin"), _is_number, is_number=True)
-END = Field("end", ("end",), _is_number, is_number=True)
-CHANNEL = Field("channel", ("channel",), str.isdecimal)
+SPEAKER = named("speaker", "speaker spk client model name person label")
+ENROLLED = named("model", f"{_ENROLLED} name person")
+AUDIO = named("path", _AUDIO, rf"{_PATH}|\S+")
+MODEL = named("model", f"{_ENROLLED} reference path1 file1 utt1", rf"{_PATH}(?=\s+{_PATH})|\S+")
+TEST = named("test", f"test probe path2 file2 utt2 {_AUDIO}", AUDIO.pattern)
+SIDE = _choice("side", "side channelside", [*CHANNELS], "a or b")
+SEX = _choice("sex", "", ["m", "f", "male", "female"], "m or f")
+LABEL = _choice("label", _LABEL, [*LABELS], "target or nontarget")
+SCORE = number("score", "llr score scores similarity")
+# Not 1 or 0: of two numeric columns, either could be the score.
+_DECISIONS = ["accept", "reject", *(word for word in LABELS if not SCORE.fits(word))]
+DECISION = _choice("decision", "decision", _DECISIONS)
+NIST_KEY = (MODEL, TEST, SIDE, LABEL)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TypeVar
 
-from sv_gmm.corpus import fields
+from sv_gmm.corpus.fields import SPEAKER, Field, named, number
 from sv_gmm.corpus.table import Table, read_table
 from sv_gmm.corpus.types import Utterance
 from sv_gmm.errors import ListError
@@ -13,13 +13,17 @@ from sv_gmm.files import PathLike
 from sv_gmm.frontend.audio import Segment
 
 T = TypeVar("T")
-_SEGMENT = (fields.UTTERANCE, fields.RECORDING, fields.START, fields.END)
+_UTTERANCE = named("utterance", "utterance utt segment")
+_RECORDING = named("recording", "recording reco")
+_LOCATION = named("path", "path file audio wav", ".+")
+_CHANNEL = Field("channel", ("channel",), re.compile(r"\d{1,4}").fullmatch, "a number from 0")
+_SEGMENT = (_UTTERANCE, _RECORDING, number("start", "start begin"), number("end", "end"))
 
 
 def read_data_directory(folder: PathLike, root: PathLike | None = None) -> list[Utterance]:
     """The utterances of a data directory, with their speakers."""
     audio = read_audio_table(folder, root)
-    table = read_table(Path(folder, "utt2spk"), [(fields.UTTERANCE, fields.SPEAKER)])
+    table = read_table(Path(folder, "utt2spk"), [(_UTTERANCE, SPEAKER)])
     speakers = _by_id(table, "utterance", list(table.text["speaker"]))
     for row, name in enumerate(table.text["utterance"]):
         if name not in audio:
@@ -36,7 +40,7 @@ def read_audio_table(folder: PathLike, root: PathLike | None = None) -> dict[str
     Relative paths start at `root`. Without one they start at the directory if its audio is
     there, and otherwise at the working directory, as in Kaldi.
     """
-    table = read_table(Path(folder, "wav.scp"), [(fields.RECORDING, fields.LOCATION)])
+    table = read_table(Path(folder, "wav.scp"), [(_RECORDING, _LOCATION)])
     locations = list(table.text["path"])
     for row, location in enumerate(locations):
         if location.endswith("|"):
@@ -53,19 +57,16 @@ def read_audio_table(folder: PathLike, root: PathLike | None = None) -> dict[str
 
 
 def _read_segments(path: Path, recordings: dict[str, Path]) -> dict[str, Segment]:
-    table = read_table(path, [_SEGMENT, (*_SEGMENT, fields.CHANNEL)])
+    table = read_table(path, [_SEGMENT, (*_SEGMENT, _CHANNEL)])
     excerpts = []
     for row, name in enumerate(table.text["recording"]):
         start, end = float(table.numbers["start"][row]), float(table.numbers["end"][row])
-        channel = table.text["channel"][row] if "channel" in table.text else None
+        channel = int(table.text["channel"][row]) if "channel" in table.text else None
         if name not in recordings:
             raise table.error(row, f"the recording {name!r} is not in wav.scp")
         if start < 0 or (end <= start and end != -1):  # -1 is the end of the recording.
             raise table.error(row, f"a segment cannot run from {start:g} s to {end:g} s")
-        if channel is not None and not re.fullmatch(r"\d{1,4}", channel):
-            raise table.error(row, f"the channel must be a number from 0, not {channel!r}")
-        number = None if channel is None else int(channel)
-        excerpts.append(Segment(recordings[name], start, None if end == -1 else end, number))
+        excerpts.append(Segment(recordings[name], start, None if end == -1 else end, channel))
     return _by_id(table, "utterance", excerpts)
 
 

@@ -10,9 +10,21 @@ from pathlib import Path
 
 import numpy as np
 
-from sv_gmm.arrays import Integers, Mask
+from sv_gmm.arrays import Integers
 from sv_gmm.corpus import fields
-from sv_gmm.corpus.fields import CHANNELS, LABEL, LABELS, MODEL, SIDE, TEST, Field, names_audio
+from sv_gmm.corpus.fields import (
+    AUDIO,
+    CHANNELS,
+    LABEL,
+    LABELS,
+    MODEL,
+    SEX,
+    SIDE,
+    TEST,
+    Field,
+    as_file,
+    names_audio,
+)
 from sv_gmm.corpus.folders import audio_below
 from sv_gmm.corpus.kaldi import read_audio_table, read_data_directory
 from sv_gmm.corpus.table import Layout, Table, read_table, write_table
@@ -21,14 +33,18 @@ from sv_gmm.errors import ListError
 from sv_gmm.files import PathLike
 from sv_gmm.frontend.audio import Segment
 
-_UNNAMED = tuple(Field(f"column{place}") for place in (4, 5, 6))
+# With no label to count from, the first word of `positive a.wav b.wav` could be one.
+_FIRST_OF_TWO = replace(MODEL, pattern=rf"(?=\S*[/\\]|(?:\S+\s+){{3}}){MODEL.pattern}")
 _TRIAL_LAYOUTS: list[Layout] = [
-    (MODEL, TEST, SIDE, LABEL),
+    fields.NIST_KEY,
+    (MODEL, SEX, TEST, LABEL),
     (MODEL, TEST, LABEL),
     (LABEL, MODEL, TEST),
-    *((MODEL, TEST, LABEL, *_UNNAMED[:extra]) for extra in (1, 2, 3)),
+    (MODEL, SEX, TEST, SIDE),
     (MODEL, TEST, SIDE),
-    (MODEL, TEST),
+    (MODEL, SEX, TEST),
+    (_FIRST_OF_TWO, as_file(TEST)),
+    (_FIRST_OF_TWO, TEST),
 ]
 
 
@@ -60,7 +76,7 @@ def read_trials(path: PathLike) -> Trials:
         for name, column in table.text.items()
         if name not in roles and any(column.values)
     }
-    is_target = _labels(table) if "label" in table.text else None
+    is_target = _lookup(table.text["label"], LABELS).astype(bool) if "label" in table.text else None
     trials = Trials(models.values, tests.values, models.index, tests.index, is_target, conditions)
     if is_target is not None:
         codes = trials.pair_codes()
@@ -99,7 +115,7 @@ def read_protocol(
         where = ": give an enrolment list" if enroll is None else f" in {enroll}"
         raise ListError(f"{trials}: the model {missing[0]!r} is not enrolled{others}{where}")
     for name in key.tests:
-        if known and name not in known and not names_audio(name):
+        if known and name not in known and not locate.knows(name):
             raise ListError(f"{trials}: the test {name!r} is not in {test_data}")
     tests = {name: locate(name) for name in key.tests}
     return Protocol({name: enrolled[name] for name in key.models}, tests, key)
@@ -136,7 +152,7 @@ def with_sides(table: Table, name: str) -> Column:
     ids = table.text[name]
     if "side" not in table.text:
         return ids
-    channels = _lookup(table, "side", CHANNELS, "a or b")
+    channels = _lookup(table.text["side"], CHANNELS)
     codes, index = np.unique(ids.index * 2 + channels, return_inverse=True)
     return Column([f"{ids.values[code // 2]}:{'ab'[code % 2]}" for code in codes], index)
 
@@ -147,16 +163,7 @@ def without_side(name: str) -> tuple[str, int | None]:
     return (match[1], CHANNELS[match[2].lower()]) if match else (name, None)
 
 
-def _labels(table: Table) -> Mask:
-    return _lookup(table, "label", LABELS, "target or nontarget").astype(bool)
-
-
-def _lookup(table: Table, name: str, meanings: Mapping[str, int], expected: str) -> Integers:
-    column = table.text[name]
-    for value in column.values:
-        if value.lower() not in meanings:
-            row = list(column).index(value)
-            raise table.error(row, f"the {name} must be {expected}, not {value!r}")
+def _lookup(column: Column, meanings: Mapping[str, int]) -> Integers:
     return np.array([meanings[value.lower()] for value in column.values], np.int8)[column.index]
 
 
@@ -176,9 +183,10 @@ class _Locator:
         if name in self._known:
             return self._known[name]
         name, channel = without_side(name)
-        if names_audio(name) or os.path.isfile(self._root / name):  # noqa: PTH113 (never raises)
+        # NIST's lists give a file's name without its folder, and often without its suffix.
+        whole = names_audio(name) and channel is None
+        if whole or os.path.isfile(self._root / name):  # noqa: PTH113 (never raises)
             return Segment(self._root / name, channel=channel)
-        # NIST's lists give a file's name without its folder or suffix.
         first, *others = self._by_stem.get(name, [self._root / name])
         if others:
             raise ListError(f"{self._path}: {name!r} could be {first} or {others[0]}")
@@ -188,7 +196,11 @@ class _Locator:
     def _by_stem(self) -> dict[str, list[Path]]:
         files = defaultdict(list)
         for file in audio_below(self._root):
-            for name in {file.stem, file.relative_to(self._root).with_suffix("").as_posix()}:
+            for name in {
+                file.name,
+                file.stem,
+                file.relative_to(self._root).with_suffix("").as_posix(),
+            }:
                 files[name].append(file)
         return files
 
@@ -199,10 +211,11 @@ def _read_labelled_audio(
     if Path(path).is_dir():
         return read_data_directory(path, root)
     layouts: list[Layout] = [
-        (owner, fields.AUDIO),
-        (owner, fields.AUDIO_ID, SIDE),
-        (fields.AUDIO, owner),
-        (owner, fields.AUDIO_ID),
+        (owner, SEX, as_file(AUDIO)),
+        (owner, as_file(AUDIO)),
+        (owner, AUDIO, SIDE),
+        (replace(as_file(AUDIO), pattern=r"\S+"), owner),
+        (owner, AUDIO),
     ]
     table = read_table(path, layouts)
     locate = _Locator(path, root, known or {})

@@ -1,5 +1,6 @@
 """Score files, which join their trials by id and never by line number."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
@@ -73,9 +74,17 @@ def read_scores(path: PathLike, trials: Trials) -> Floats:
 def _places(column: Column, ids: Sequence[str]) -> Integers:
     """Where each row's value stands in `ids`, or -1."""
     places = {tidy(name): place for place, name in enumerate(ids)}
-    if not all(value in places for value in column.values):
+    values = column.values
+    if not all(value in places for value in values):
         # A score may leave out the side of a segment that the key uses on one side only.
         segments = [without_side(name)[0] for name in ids]
         uses = Counter(segments)
         places = {name: place for place, name in enumerate(segments) if uses[name] == 1} | places
-    return np.array([places.get(value, -1) for value in column.values], np.int32)[column.index]
+        values = [value if value in places else _as_in_key(value) for value in values]
+    return np.array([places.get(value, -1) for value in values], np.int32)[column.index]
+
+
+def _as_in_key(name: str) -> str:
+    """NIST's `.ndx` files call `data/abc.sph:A` what its keys call `abc:a`."""
+    match = re.fullmatch(r"(?:.*/)?([^/]+?)(?:\.sph)?:([abAB])", name)
+    return f"{match[1]}:{match[2].lower()}" if match else name

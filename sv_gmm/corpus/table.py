@@ -1,7 +1,7 @@
 """The one reader and writer of text tables, under every kind of list.
 
-A header names the columns. Without one, the layout and delimiter that best fit the opening
-lines decide them.
+A header names the columns. Without one, a file has the first of its caller's layouts that fits
+its opening lines. A row that does not fit is an error.
 """
 
 import csv
@@ -11,30 +11,30 @@ import logging
 import re
 from array import array
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
-from itertools import chain, count, islice, product
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import chain, compress, count, islice
 from pathlib import Path
-from typing import Final, TypeAlias
+from typing import Any, Final, TextIO, TypeAlias
 
 import numpy as np
 
 from sv_gmm.arrays import Floats, Integers
-from sv_gmm.corpus.fields import AUDIO_ENDING, LABELS, Field, names_audio, plain_number, tidy
+from sv_gmm.corpus.fields import AUDIO_ENDING, LABEL, LABELS, NIST_KEY, Field, plain_number, tidy
 from sv_gmm.corpus.types import Column
 from sv_gmm.errors import ListError
 from sv_gmm.files import PathLike, atomic_write
 
 Layout: TypeAlias = tuple[Field, ...]
-_Block: TypeAlias = tuple[Integers, list[list[str]]]
-"""Some rows' line numbers, and their cells by column."""
+_Lines: TypeAlias = Iterable[tuple[int, str]]
+_Block: TypeAlias = tuple[Integers, list[str]]
+"""Some rows' line numbers, and their cells, row after row."""
 
 _DELIMITERS = ("\t", ";", ",", None)  # None is any run of white space, as in str.split.
-_BLANK = ' \t\n,;"'
-_WORD = re.compile(r'[^\s,;"]+')
 _MAYBE_NO_ROW = re.compile(r"\n[\s,;#]")
+_WORD = re.compile(r'[^\s,;"]+')
+_CUT = re.compile(rf"(?!.*{AUDIO_ENDING}$)\S*\s.*[/\\]")  # `ann x/Lee, Ann.wav`, cut at the comma.
 _SAMPLE_LINES = 100
-_BLOCK_LINES = 4096
 _MAX_LINE = 65_536
 _log = logging.getLogger(__name__)
 
@@ -45,8 +45,8 @@ class Table:
 
     path: PathLike
     lines: Integers
-    text: Mapping[str, Column]
-    numbers: Mapping[str, Floats]
+    text: dict[str, Column]
+    numbers: dict[str, Floats]
 
     def error(self, row: int, cause: str) -> ListError:
         """An error that names the file and the line of `row`."""
@@ -54,13 +54,13 @@ class Table:
 
 
 def read_table(path: PathLike, layouts: Sequence[Layout]) -> Table:
-    """Read a UTF-8 table that has one of `layouts`, of which the last is a last resort."""
+    """Read a UTF-8 table that has one of `layouts`. The last is used only if no other fits."""
     try:
         with Path(path).open(encoding="utf-8-sig") as file:
             sample = list(islice(_content(file, path, first=1), _SAMPLE_LINES))
             dialect, start = _recognise(path, sample, layouts)
             rest = _blocks(file, path, dialect, first=sample[-1][0] + 1)
-            return _read_rows(path, chain([_rows(path, sample[start:], dialect)], rest), dialect)
+            return _collect(path, chain([_rows(path, sample[start:], dialect)], rest), dialect)
     except OSError as error:
         raise ListError(f"{path}: cannot be read: {error.strerror or error}") from error
     except UnicodeDecodeError as error:
@@ -69,23 +69,15 @@ def read_table(path: PathLike, layouts: Sequence[Layout]) -> Table:
 
 def write_table(path: PathLike, rows: Iterable[Sequence[str]], *, ids: Iterable[str]) -> None:
     """Write rows with spaces between cells, or with tabs if one of `ids` would be split."""
-    awkward = [name for name in ids if re.search(r'[\s,;"]|^#$', name)]
-    for name in awkward:
-        if re.search(r"[\r\n]", name):
-            raise ListError(f"{path}: the id {name!r} has a line break, which no list can hold")
-    delimiter = "\t" if awkward else " "
-    like_comment = any(name.startswith("#") for name in awkward)
-    quoting: Final = csv.QUOTE_ALL if like_comment else csv.QUOTE_MINIMAL
+    awkward = [name for name in ids if re.search(r'[\s,;"\ud800-\udfff]|^#$', name)]
+    for name in filter(re.compile(r"[\r\n\ud800-\udfff]").search, awkward):
+        raise ListError(f"{path}: the id {name!r} has a line break or is not valid Unicode")
+    gap = "\t" if awkward else " "
+    quoting: Final = csv.QUOTE_ALL if any(x.startswith("#") for x in awkward) else csv.QUOTE_MINIMAL
     with atomic_write(path) as file:
-        remaining = iter(rows)
-        while block := list(islice(remaining, _BLOCK_LINES)):
-            text = io.StringIO()
-            writer = csv.writer(text, delimiter=delimiter, quoting=quoting, lineterminator="\n")
-            writer.writerows(block)
-            try:
-                file.write(text.getvalue().encode())
-            except UnicodeEncodeError as error:
-                raise ListError(f"{path}: an id is not valid Unicode; rename its file") from error
+        text = io.TextIOWrapper(file, "utf-8", newline="")
+        csv.writer(text, delimiter=gap, quoting=quoting, lineterminator="\n").writerows(rows)
+        text.detach()
 
 
 @dataclass(frozen=True)
@@ -95,52 +87,36 @@ class _Dialect:
 
     def cells(self, line: str) -> list[str]:
         """Split a line, into one cell for each field if it can be read that way."""
-        cells, width = _split(line, self.delimiter), len(self.fields)
-        if len(cells) != width:
-            cells = [cell for cell in cells if cell]  # Spreadsheets pad rows with empty cells.
-        if self.delimiter is None:
-            return self._with_spaces(line) if len(cells) > width else cells
-        if self.delimiter == "\t" and "\t" not in line:  # A line added by hand.
-            return _Dialect(self.fields, None).cells(line)
-        return cells
+        typed = self.delimiter is None or (self.delimiter == "\t" and "\t" not in line)
+        cells = _split(line, None if typed else self.delimiter)
+        if typed and len(cells) > len(self.fields):
+            pattern = r"\s+".join(f"({kind.pattern})" for kind in self.fields)
+            if match := re.fullmatch(pattern, line.strip()):
+                return list(match.groups())
+        # Spreadsheets pad rows with empty cells.
+        return cells if len(cells) == len(self.fields) else list(filter(None, cells))
 
-    def fits(self, line: str) -> bool:
-        cells = self.cells(line)
-        if len(cells) != len(self.fields):
-            return False
-        # Cutting `ann audio/Lee, Ann.wav` at its comma leaves a space, then a slash, in a name.
-        cut_in_path = re.search(r"\s.*[/\\]", cells[0]) and not names_audio(cells[0])
-        if cut_in_path and self.delimiter in (",", ";"):
-            return False
-        return all(kind.fits(cell) for kind, cell in zip(self.fields, cells, strict=True))
-
-    def _with_spaces(self, line: str) -> list[str]:
-        """Give the surplus words of a line to the field that holds a path."""
-        paths = [place for place, kind in enumerate(self.fields) if kind.is_path]
-        if not paths:
-            return line.split()
-        *before, rest = line.strip().split(None, paths[0])
-        middle, *after = rest.rsplit(None, len(self.fields) - paths[-1] - 1)
-        if len(paths) == 1:
-            return [*before, middle, *after]
-        # Of two paths the first ends at its suffix; without one it is a name of one word.
-        cut = re.match(rf"(.*?{AUDIO_ENDING})\s+(.*)", middle, re.IGNORECASE)
-        return [*before, *(cut.groups() if cut else middle.split(None, 1)), *after]
+    def fit(self, line: str) -> float:
+        """The share of a line's cells that hold what their fields do."""
+        cells, marked = self.cells(line), self.delimiter in (",", ";")
+        if len(cells) != len(self.fields) or (marked and _CUT.match(cells[0])):
+            return 0
+        return sum(bool(k.fits(x)) for k, x in zip(self.fields, cells, strict=True)) / len(cells)
 
 
-def _content(file: io.TextIOBase, path: PathLike, *, first: int) -> Iterator[tuple[int, str]]:
+def _content(file: TextIO, path: PathLike, *, first: int) -> _Lines:
     """Numbered lines, without empty rows and comments."""
     for number, line in enumerate(iter(lambda: file.readline(_MAX_LINE), ""), start=first):
         if len(line) == _MAX_LINE or "\0" in line:
             cause = "is not UTF-8 text" if "\0" in line else f"is over {_MAX_LINE} characters long"
             raise ListError(f"{path}, line {number}: {cause}")
-        if line.lstrip(_BLANK) and not line.isspace() and not line.startswith(("# ", "#\n")):
+        if _WORD.search(line) and not line.startswith(("# ", "#\n")):
             yield number, line
 
 
 def _split(line: str, delimiter: str | None) -> list[str]:
-    if '"' not in line:
-        return [cell.strip() for cell in line.split(delimiter)]
+    if delimiter is None and '"' not in line:
+        return line.split()
     if delimiter is None:
         line, delimiter = line.strip().replace("\t", " "), " "
     cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
@@ -155,158 +131,131 @@ def _recognise(
     if not lines:
         raise ListError(f"{path}: is empty")
     for place, line in enumerate(lines):
-        if dialect := _from_header(line, layouts):
+        if dialect := _from_header(line, lines[-1], layouts):
             if place + 1 == len(lines):
                 raise ListError(f"{path}: has a header but no rows")
             for number, title in sample[:place]:
-                if _resembles_data(title, lines[place + 1 :]):
+                if _resembles_row(title, lines[place + 1 :]):
                     raise ListError(f"{path}, line {number}: a row stands above the header")
             return dialect, place + 1
 
-    chosen = _best_fit(lines, layouts[:-1]) or _best_fit(lines, layouts[-1:])
-    if chosen is None:
-        raise _unexpected(path, *sample[-1], min(layouts, key=len))
-    start = 0
-    while not (chosen.fits(lines[start]) or _resembles_data(lines[start], lines[start + 1 :])):
-        _log.warning(
-            "%s, line %d: skipped as a title: %r", path, sample[start][0], lines[start].strip()
-        )
-        start += 1
-    return chosen, start
+    dialect = _from_rows(lines, layouts)
+    rows = (dialect.fit(x) == 1 or _resembles_row(x, lines[n + 1 :]) for n, x in enumerate(lines))
+    start = next(compress(count(), rows), 0)
+    for number, title in sample[:start]:
+        _log.warning("%s, line %d: skipped as a title: %r", path, number, title.strip())
+    return dialect, start
 
 
-def _best_fit(lines: Sequence[str], layouts: Sequence[Layout]) -> _Dialect | None:
-    """The first dialect that fits the most lines, if it fits half of those past any titles."""
-    body = lines[len(lines) // 2 :]
-    marks = [mark for mark in _DELIMITERS if not mark or any(mark in row.strip() for row in lines)]
-    dialects = (_Dialect(layout, mark) for mark, layout in product(marks, layouts))
-    fitting = [each for each in dialects if 2 * sum(map(each.fits, body)) >= len(body)]
-    return max(fitting, key=lambda each: sum(map(each.fits, lines)), default=None)
-
-
-def _from_header(line: str, layouts: Sequence[Layout]) -> _Dialect | None:
+def _from_header(line: str, row: str, layouts: Sequence[Layout]) -> _Dialect | None:
     """The dialect that `line` declares, if it names every field of some layout."""
-    if re.search(rf"{AUDIO_ENDING}\b", line, re.IGNORECASE):
+    if re.search(rf"{AUDIO_ENDING}\b", line):
         return None
-    known = {kind.name: kind for layout in layouts for kind in layout}
+    known = {kind.name: kind for layout in reversed(layouts) for kind in layout}
     for delimiter in _DELIMITERS:
         cells = _split(line, delimiter)
         fields = [Field(cell or f"column{place}") for place, cell in enumerate(cells, start=1)]
         spellings = [re.sub(r"[\W_]", "", cell).casefold() for cell in cells]
-        found = set()
         for kind in known.values():
             if heading := next((name for name in kind.headings if name in spellings), None):
                 fields[spellings.index(heading)] = kind
-                found.add(kind.name)
-        if any({kind.name for kind in layout} <= found for layout in layouts):
-            return _Dialect(tuple(fields), delimiter)
+        names = {kind.name for kind in fields if kind.headings}
+        if any({kind.name for kind in layout} <= names for layout in layouts):
+            # NIST's keys keep the order of their first columns from year to year, not the names.
+            nist = _Dialect((*NIST_KEY, *fields[4:]), delimiter)
+            is_nist = NIST_KEY in layouts and names == {"model", "test"} and nist.fit(row) == 1
+            return nist if is_nist else _Dialect(tuple(fields), delimiter)
     return None
 
 
-def _resembles_data(line: str, rows: Sequence[str]) -> bool:
+def _from_rows(lines: Sequence[str], layouts: Sequence[Layout]) -> _Dialect:
+    """The first dialect that fits the most lines, or else the nearest, which can name the fault."""
+    body = lines[len(lines) // 2 :]  # Past any titles.
+    marks = [mark for mark in _DELIMITERS if not mark or any(mark in row.strip() for row in lines)]
+    dialects = [_Dialect(layout, mark) for mark in marks for layout in layouts[:-1]]
+    wider = []
+    for key in (each for each in dialects if each.fields[-1] == LABEL):  # With further columns.
+        words = len(_split(body[0], key.delimiter))
+        for width in sorted({4, 5, 6, words}):  # A path's spaces make more words than columns.
+            further = (Field(f"column{place + 1}") for place in range(len(key.fields), width))
+            wider.append(_Dialect((*key.fields, *further), key.delimiter))
+    plain = [_Dialect(layouts[-1], mark) for mark in marks]
+    for group in (dialects + wider, plain):
+        if fitting := [d for d in group if 2 * sum(d.fit(x) == 1 for x in body) >= len(body)]:
+            return max(fitting, key=lambda each: sum(each.fit(x) == 1 for x in lines))
+    return max([plain[-1], *dialects], key=lambda each: each.fit(body[0]))
+
+
+def _resembles_row(line: str, rows: Sequence[str]) -> bool:
     """Whether a line may be a damaged row, which must not pass for a title."""
-    words = _WORD.findall(line)
-    seen = {_shape(word) for row in rows for word in _WORD.findall(row)}
-    return (
-        bool(re.search(rf"{AUDIO_ENDING}\b|[a-z][/\\]\w", line, re.IGNORECASE))
-        or any(_shape(word) in seen and not word.isdigit() for word in words[:2])
-        or (len(words) == 3 and bool(difflib.get_close_matches(words[2].lower(), LABELS, 1, 0.8)))
+    words, seen = (_WORD.findall(re.sub(r"\d+", "0", x)) for x in (line, " ".join(rows)))
+    return bool(
+        re.search(rf"{AUDIO_ENDING}\b|[a-zA-Z][/\\]\w", line)
+        or set(words[:2]) & set(seen) - {"0"}  # With numbers masked, `spk12` is like `spk7`.
+        or (len(words) == 3 and difflib.get_close_matches(words[2].lower(), LABELS, 1, 0.8))
     )
 
 
-def _shape(word: str) -> str:
-    """A word with its numbers masked, so that `spk12` looks like `spk7`."""
-    return re.sub(r"\d+", "0", word)
-
-
-def _unexpected(path: PathLike, number: int, line: str, layout: Layout) -> ListError:
-    expected = " ".join(kind.name for kind in layout)
-    return ListError(f"{path}, line {number}: expected {expected!r}, found {line.strip()[:120]!r}")
-
-
-def _rows(path: PathLike, lines: Iterable[tuple[int, str]], dialect: _Dialect) -> _Block:
-    numbers, flat, width = [], [], len(dialect.fields)
+def _rows(path: PathLike, lines: _Lines, dialect: _Dialect) -> _Block:
+    numbers, flat = [], []
     for number, line in lines:
-        cells = line.split(dialect.delimiter)
-        if len(cells) != width or '"' in line:
-            cells = dialect.cells(line)
-            if len(cells) != width:
-                raise _unexpected(path, number, line, dialect.fields)
+        if len(cells := dialect.cells(line)) != len(dialect.fields):
+            expected = " ".join(kind.name for kind in dialect.fields)
+            cause = f"expected {expected!r}, found {line.strip()[:120]!r}"
+            raise ListError(f"{path}, line {number}: {cause}; quote any name that has a space")
         flat += cells
         numbers.append(number)
-    return np.array(numbers, int), [flat[place::width] for place in range(width)]
+    return np.array(numbers, int), flat
 
 
-def _blocks(
-    file: io.TextIOBase, path: PathLike, dialect: _Dialect, *, first: int
-) -> Iterator[_Block]:
-    """The rest of a file. Lines that need no individual care are split many at a time."""
-    stride, gap = len(dialect.fields) + 1, dialect.delimiter or " "
+def _blocks(file: TextIO, path: PathLike, dialect: _Dialect, *, first: int) -> Iterator[_Block]:
+    """The rest of a file. Plain lines are split many at a time, which `csv` does far slower."""
+    width, gap = len(dialect.fields), dialect.delimiter or " "
     while text := file.read(_MAX_LINE // 2) + file.readline(_MAX_LINE):
         count = text.count("\n")
         flat = text.replace("\n", f"{gap}\0{gap}").split(dialect.delimiter)
-        aligned = flat[stride - 1 :: stride] == ["\0"] * count
+        aligned = flat[width :: width + 1] == ["\0"] * count
         plain = len(text) < _MAX_LINE and '"' not in text and "\0" not in text
         if aligned and plain and text.endswith("\n") and not _MAYBE_NO_ROW.search(f"\n{text}"):
-            columns = [flat[place : count * stride : stride] for place in range(stride - 1)]
-            yield np.arange(first, first + count), columns
+            del flat[count * (width + 1) :], flat[width :: width + 1]
+            yield np.arange(first, first + count), flat
         else:
             yield _rows(path, _content(io.StringIO(text), path, first=first), dialect)
         first += count
 
 
-def _read_rows(path: PathLike, blocks: Iterable[_Block], dialect: _Dialect) -> Table:
-    fields = dialect.fields
+def _collect(path: PathLike, blocks: Iterable[_Block], dialect: _Dialect) -> Table:
+    """Gather and check the columns. Text is held as codes, so that a repeated id costs little."""
+    fields, lines = dialect.fields, []
     if len({kind.name for kind in fields}) < len(fields):
         raise ListError(f"{path}: two columns of the header have the same name")
-    numbers = []
-    builders = [_Numbers() if kind.is_number else _Texts() for kind in fields]
-    for lines, columns in blocks:
-        numbers.append(lines)
-        for builder, cells in zip(builders, columns, strict=True):
-            builder.extend(cells)
+    codes: list[dict[str, int]] = [defaultdict(count().__next__) for _ in fields]
+    columns: list[array[Any]] = [array("d" if kind.is_number else "i") for kind in fields]
+    for numbers, flat in blocks:
+        lines.append(numbers)
+        for place, kind in enumerate(fields):
+            cells, code = flat[place :: len(fields)], codes[place].__getitem__
+            columns[place].fromlist(_numbers(cells) if kind.is_number else list(map(code, cells)))
 
-    named = list(zip(fields, builders, strict=True))
-    table = Table(
-        path,
-        np.concatenate(numbers),
-        {kind.name: built.column() for kind, built in named if isinstance(built, _Texts)},
-        {kind.name: built.column() for kind, built in named if isinstance(built, _Numbers)},
-    )
-    for name, values in table.numbers.items():
-        if (bad := np.flatnonzero(~np.isfinite(values))).size:
-            raise table.error(int(bad[0]), f"the {name} is not a finite number")
-    for kind in fields:
-        if kind.headings and (column := table.text.get(kind.name)) and "" in column.values:
-            raise table.error(list(column).index(""), f"the {kind.name} is missing")
+    table = Table(path, np.concatenate(lines), {}, {})
+    for kind, texts, values in zip(fields, codes, map(np.asarray, columns), strict=True):
+        if kind.is_number:
+            table.numbers[kind.name] = values
+            for row in np.flatnonzero(~np.isfinite(values)):
+                raise table.error(int(row), f"the {kind.name} is not a finite number")
+            continue
+        distinct = Column.of(map(tidy, texts))
+        table.text[kind.name] = column = Column(distinct.values, distinct.index[values])
+        for value in column.values:
+            if fault := kind.fault(value):
+                raise table.error(list(column).index(value), fault)
     return table
 
 
-@dataclass
-class _Texts:
-    codes: dict[str, int] = field(default_factory=lambda: defaultdict(count().__next__))
-    index: "array[int]" = field(default_factory=lambda: array("i"))
-
-    def extend(self, cells: list[str]) -> None:
-        self.index.fromlist(list(map(self.codes.__getitem__, cells)))
-
-    def column(self) -> Column:
-        distinct = Column.of(map(tidy, self.codes))
-        return Column(distinct.values, distinct.index[np.asarray(self.index)])
-
-
-@dataclass
-class _Numbers:
-    values: "array[float]" = field(default_factory=lambda: array("d"))
-
-    def extend(self, cells: list[str]) -> None:
-        try:
-            values = list(map(float, cells))
-        except ValueError:
-            # Beside decimal points a comma may mark thousands, so there it is not read as one.
-            decimal_comma = not any("." in cell for cell in cells)
-            values = [plain_number(cell, decimal_comma=decimal_comma) for cell in cells]
-        self.values.fromlist(values)
-
-    def column(self) -> Floats:
-        return np.asarray(self.values)
+def _numbers(cells: list[str]) -> list[float]:
+    try:
+        return list(map(float, cells))
+    except ValueError:
+        # Beside decimal points a comma may mark thousands, so there it is not read as one.
+        decimal_comma = not any("." in cell for cell in cells)
+        return [plain_number(cell, decimal_comma=decimal_comma) for cell in cells]

@@ -92,6 +92,42 @@ def test_nist_key_finds_segments_and_sides(save):
     assert list(protocol.trials.conditions["gender"]) == ["male", "male", "female"]
 
 
+SRE08_HEADER = "model_id,segment_id,channel,trial_status,Int-Int,Tel-Tel\n"
+
+
+@pytest.mark.parametrize(
+    ("header", "further", "last"),
+    [("", ",Y" * 10, "column15"), (SRE08_HEADER, ",N", "Tel-Tel"), ("", ",N", "column6")],
+)
+def test_sre08_and_sre10_keys(save, header, further, last):
+    rows = [("1,dtab,a,target", "Y"), ("1,dtab,b,nontarget", "N"), ("2,xyzq,B,nontarget", "Y")]
+    key = lists.read_trials(save(header + "".join(f"{a}{further},{b}\n" for a, b in rows)))
+    assert list(key.pairs()) == [("1", "dtab:a"), ("1", "dtab:b"), ("2", "xyzq:b")]
+    assert key.is_target.tolist() == [True, False, False]
+    assert list(key.conditions[last]) == ["Y", "N", "Y"]
+
+
+def test_an_ndx_file_finds_its_audio_and_its_scores_join_the_key(save, tmp_path):
+    files = {name: save("", f"data/tel/{name}.sph") for name in ("dtab", "xyzq", "enr")}
+    ndx = save("1001 m dtab.sph:A\n1001 m dtab.sph:B\n1002 f data/tel/xyzq.sph:B\n", "core.ndx")
+    protocol = lists.read_protocol(ndx, save("1001 m enr.sph:A\n1002 f enr.sph:B\n", "core.trn"))
+    assert protocol.enrolments["1002"] == [Segment(files["enr"], channel=1)]
+    assert [(each.path.stem, each.channel) for each in protocol.tests.values()] == [
+        ("dtab", 0),
+        ("dtab", 1),
+        ("xyzq", 1),
+    ]
+    assert all(each.path.exists() for each in protocol.tests.values())
+    assert list(protocol.trials.conditions["sex"]) == ["m", "m", "f"]
+    write_scores(tmp_path / "s", protocol.trials, [1, 2, 3])
+    assert read_scores(tmp_path / "s", lists.read_trials(save(NIST_KEY))).tolist() == [1, 2, 3]
+
+
+def test_a_third_word_is_not_taken_for_the_speaker(save):
+    with pytest.raises(ListError, match="line 1"):
+        lists.read_utterances(save("ann a.wav office\nbob b.wav home\n"))
+
+
 def test_unlabelled_trials_and_unenrolled_models(save):
     enroll = save("ann a.wav\nbob b.wav\n", "enroll")
     protocol = lists.read_protocol(save("ann my c.wav\n"), enroll)
@@ -157,7 +193,7 @@ def test_nist_scores_join_by_side(save, text):
         ("m a 1\nm b 2\nn a 3\nm a 4\n", "line 4: line 1 gives this trial another score"),
         ("m a nan\nm b 2\nn a 3\n", "line 1: the score is not a finite number"),
         ("m a 1.5\nm b 1,234\nn a 3.5\n", "line 2: the score is not"),
-        ("m a 1 0.3\nm b 0 0.1\nn a 0 0.2\n", "no score"),
+        ("m a 1 0.3\nm b 0 0.1\nn a 0 0.2\n", "line 1: the side must be"),
     ],
 )
 def test_unusable_scores(save, text, cause):

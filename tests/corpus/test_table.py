@@ -61,6 +61,13 @@ def test_lists_as_typed(save, text):
     assert rows_of(read_trials(save(text))) == ROWS
 
 
+@pytest.mark.parametrize(
+    ("line", "model"), [("ann my b.wav target f", "ann"), ("my a.wav my b.wav", "my a.wav")]
+)
+def test_a_suffix_ends_a_path_with_spaces(save, line, model):
+    assert list(read_trials(save(line)).pairs()) == [(model, "my b.wav")]
+
+
 @pytest.mark.parametrize("first", ["m9 t9 tagret", "m1 t9", "m9 x.wav", "m9 t1 ?", "m9 t9"])
 def test_a_damaged_first_row_is_no_title(save, first):
     with pytest.raises(ListError, match="line 1"):
@@ -78,6 +85,9 @@ def test_a_skipped_title_is_reported(save, caplog):
         ("", "is empty"),
         ("model test label\n", "no rows"),
         ("m a target\n\nm b maybe\nm c target\n", "line 3: the label must be"),
+        ("a t1.wav positive\na t2.wav negative\n", "line 1: the label must be .* not 'positive'"),
+        ("positive a.wav b.wav\n", "line 1: the label must be"),
+        ("a t1.wav\n" * 200 + "a t2.wav positive\n", "line 201: expected 'model test'"),
         ("m,a,target\nm,,target\nm,c,target\n", "line 2: the test is missing"),
         ("m a target\nm b target\nm a nontarget\n", "line 3: .* both target and nontarget"),
         ("m a.wav target\nmodel test label\nm b.wav target\n", "line 1: .* above the header"),
