@@ -71,7 +71,7 @@ def _model(model: Model) -> dict[str, Any]:
             for band in model.calibrations
         },
         "statistics_key": model.statistics_key,
-        "provenance": model.provenance,
+        "provenance": {k: v for k, v in model.provenance.items() if not k.endswith("_digests")},
     }
 
 

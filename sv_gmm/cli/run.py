@@ -16,6 +16,13 @@ def run(
             metavar="EXPERIMENT", help="A TOML file, or a folder with a subfolder for each speaker."
         ),
     ],
+    preset: Annotated[
+        str | None, typer.Option(metavar="NAME", help="The system to train, as for train.")
+    ] = None,
+    model: Annotated[
+        str | None,
+        typer.Option(metavar="FILE", help="Test this model file, or 'bundled', and train nothing."),
+    ] = None,
     changes: Annotated[
         list[str] | None,
         typer.Option("--set", metavar="KEY=VALUE", help="Override a setting. Can be repeated."),
@@ -35,14 +42,16 @@ def run(
 
     \b
     Examples:
-      sv-gmm run corpus/ --set preset=classic
-      sv-gmm run corpus/ --set model=bundled
+      sv-gmm run corpus/ --preset classic
+      sv-gmm run corpus/ --model bundled
       sv-gmm run experiment.toml --set 'sweep.background.n_components=[64, 256]'
     """
     from sv_gmm.experiment.plan import parse_change
     from sv_gmm.experiment.runner import run_experiment
 
-    overrides = dict(map(parse_change, changes or ())) | ({"output": output} if output else {})
+    given = {"preset": preset, "model": model, "output": output}
+    overrides = dict(map(parse_change, changes or ()))
+    overrides |= {name: value for name, value in given.items() if value is not None}
     with options.workers(threads, scheduler):
         results = run_experiment(experiment, overrides, on_bad=options.on_bad(skip_bad))
     if as_json:

@@ -1,18 +1,21 @@
 """The speech of an experiment: read, split if need be, checked, and named by its content."""
 
+import logging
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 from sv_gmm.cache import content_key
 from sv_gmm.corpus.folders import read_folders
-from sv_gmm.corpus.leakage import check_leakage
+from sv_gmm.corpus.leakage import check_leakage, check_unheard
 from sv_gmm.corpus.lists import read_protocol, read_utterances
 from sv_gmm.corpus.protocols import speaker_protocol, split_speakers
 from sv_gmm.corpus.types import Protocol, Utterance
+from sv_gmm.errors import ListError
 from sv_gmm.evaluation.assessment import check_key
-from sv_gmm.experiment.options import Source, SplitOptions, TrialSet
+from sv_gmm.experiment.options import BUNDLED, Source, SplitOptions, TrialSet
 from sv_gmm.failures import OnBad, settle
 from sv_gmm.files import atomic_write
 from sv_gmm.frontend.audio import Segment
@@ -22,6 +25,7 @@ from sv_gmm.progress import track
 
 HELD_OUT = "held-out"
 _BATCH = 256
+_log = logging.getLogger(__name__)
 _MIN_TRAINING_SPEAKERS = 3
 """`train` keeps two of them to set the threshold on."""
 
@@ -96,6 +100,27 @@ class Library:
             self._read[request] = training, testing
         return self._read[request]
 
+    def check_model(
+        self, model: str, provenance: Mapping[str, Any], testing: Testing, source: Source | None
+    ) -> None:
+        """Refuse to test a finished model on what it was trained on.
+
+        `source` is the `train` speech, if the trials were made from that.
+        """
+        if "recording_digests" in provenance:
+            readable = self._readable([Utterance("", "", each) for each in testing.audio])
+            check_unheard(model, provenance, testing.protocol, [each.audio for each in readable])
+        elif model != BUNDLED:
+            unknown = f"{model} does not record what it was trained on"
+            if source and _could_have_trained(_utterances(source), provenance):
+                raise ListError(
+                    f"{unknown}, and that could be this speech; if it has not heard these "
+                    "speakers, name them as a test set, as in --set tests.new.folders=FOLDER"
+                )
+            _log.warning(
+                "%s; if it heard the speakers tested, its error rates are too low", unknown
+            )
+
     def _protocol(self, options: TrialSet, split: SplitOptions) -> Protocol:
         if options.trials is None:
             return self._all_tested(read_folders(options.folders), split)
@@ -126,6 +151,13 @@ def audio_key(audio: Sequence[Segment]) -> str:
     """A name for recordings that depends on their bytes, and not on where they are."""
     batches = list(batched(audio, _BATCH))
     return content_key(list(track(distribute(content_key, batches), "Reading", len(batches))))
+
+
+def _could_have_trained(utterances: Sequence[Utterance], provenance: Mapping[str, Any]) -> bool:
+    """Whether speech has as many speakers and hours as a model says that it was trained on."""
+    hours = round(sum(measure_lengths(utterances)[0].values()) / 3600, 3)
+    found = {"training_hours": hours, "training_speakers": len({u.speaker for u in utterances})}
+    return all(amount >= provenance.get(name, 0) for name, amount in found.items())
 
 
 def _utterances(source: Source) -> list[Utterance]:

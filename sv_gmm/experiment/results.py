@@ -1,9 +1,13 @@
 """What an experiment found, as one table and as JSON."""
 
+import json
+import logging
+import os
 import platform
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from importlib import metadata
+from itertools import count
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +15,8 @@ from sv_gmm.evaluation.assessment import Result
 from sv_gmm.evaluation.tables import TextTable, figure_cells
 from sv_gmm.version import __version__
 
+RESULTS_FILE = "results.json"
+_log = logging.getLogger(__name__)
 _LIBRARIES = ("numpy", "scipy", "librosa", "soundfile", "soxr", "scikit-learn")
 
 
@@ -47,10 +53,12 @@ class Results:
     title: str
     output: Path
     rows: Sequence[Row]
+    key: str
+    """Equal for runs with the same settings, speech and models."""
 
     def as_json(self) -> dict[str, Any]:
         rows = [row.as_json() for row in self.rows]
-        return {"title": self.title, "versions": versions(), "results": rows}
+        return {"title": self.title, "key": self.key, "versions": versions(), "results": rows}
 
     def __str__(self) -> str:
         header = ["Test", "System", "Trials", "EER", "minDCF", "Misses", "False accepts"]
@@ -59,6 +67,22 @@ class Results:
             note += " Ranges are 95% intervals."
         table = TextTable(self.title, header, list(map(_cells, self.rows)), labels=2)
         return f"{table}\n\n{note}"
+
+
+def free_folder(output: Path, key: str) -> Path:
+    """`output`, or if another run's results are there, the first free `run-N` inside it."""
+    folders = (output / f"run-{number}" if number > 1 else output for number in count(1))
+    folder = next(each for each in folders if _is_free(each / RESULTS_FILE, key))
+    if folder != output:
+        _log.warning("%s holds the results of another run, so these go to %s", output, folder)
+    return folder
+
+
+def _is_free(results: Path, key: str) -> bool:
+    try:
+        return bool(json.loads(results.read_bytes())["key"] == key)
+    except (OSError, ValueError, LookupError, TypeError):
+        return not os.path.lexists(results)
 
 
 def versions() -> dict[str, str]:

@@ -6,25 +6,28 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
 from sv_gmm.arrays import Mask
+from sv_gmm.cache import content_key
 from sv_gmm.corpus.lists import write_trials
 from sv_gmm.corpus.scores import write_scores
 from sv_gmm.errors import AudioError
 from sv_gmm.evaluation.assessment import ErrorRates, assess, condition_column
 from sv_gmm.evaluation.report import flatten, write_report
-from sv_gmm.experiment.data import Library, Testing
+from sv_gmm.experiment.data import Library, Testing, Training
 from sv_gmm.experiment.plan import Plan, System, read_plan
-from sv_gmm.experiment.results import Results, Row, versions
-from sv_gmm.experiment.stages import Scored, obtain_model, obtain_scores
+from sv_gmm.experiment.results import RESULTS_FILE, Results, Row, free_folder, versions
+from sv_gmm.experiment.stages import Scored, finished_model, obtain_model, obtain_scores, recipe_key
 from sv_gmm.failures import OnBad
 from sv_gmm.files import PathLike, atomic_write
 from sv_gmm.model.config import Config
 from sv_gmm.progress import track
 from sv_gmm.settings import Settings
+
+_Prepared: TypeAlias = tuple[System, Training, dict[str, Testing]]
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,11 +48,16 @@ def run_experiment(
     """Train, score, evaluate and report, reusing whatever an earlier run finished.
 
     `source` is an experiment file, or a folder with one subfolder for each speaker. `changes`
-    overrides settings by dotted name. With `on_bad`, unusable recordings are left out.
+    overrides settings by dotted name. With `on_bad`, unusable recordings are left out. The results
+    of other settings or speech are never overwritten: `Results.output` says where these went.
     """
     plan = read_plan(source, changes)
+    on_bad = on_bad and _once_each(on_bad)
+    prepared = list(_prepare(plan, on_bad))  # All are checked before the first is trained.
+    key = content_key(plan.title, [_system_key(*each) for each in prepared])
+    plan = replace(plan, output=free_folder(plan.output, key))
     comparisons: dict[tuple[str, str, object], list[_Run]] = {}
-    for test, run in _run_all(plan, on_bad and _once_each(on_bad)):
+    for test, run in _run_all(plan, prepared, on_bad):
         alike = test, run.testing.trials_key, run.system.evaluation
         comparisons.setdefault(alike, []).append(run)
 
@@ -59,23 +67,35 @@ def run_experiment(
         seen[test] += 1  # More than one if the sweep changes the trials or their costs.
         folder = plan.output / (test if seen[test] == 1 else f"{test}.{seen[test]}")
         rows += _compare(runs, test, folder, title=f"{plan.title}: {test}")
-    results = Results(plan.title, plan.output, rows)
-    with atomic_write(plan.output / "results.json") as file:
+    results = Results(plan.title, plan.output, rows, key)
+    with atomic_write(plan.output / RESULTS_FILE) as file:
         file.write(json.dumps(results.as_json(), indent=2).encode())
     return results
 
 
-def _run_all(plan: Plan, on_bad: OnBad | None) -> Iterator[tuple[str, _Run]]:
+def _prepare(plan: Plan, on_bad: OnBad | None) -> Iterator[_Prepared]:
     library = Library(plan.cache, on_bad)
-    speech = []
-    for system in plan.systems:  # All are checked before the first is trained.
+    for system in plan.systems:
         trains = isinstance(system.recipe, Config)
         training, tests = library.speech(system.train, system.tests, system.split, trains=trains)
         for testing in tests.values():
             for column in system.evaluation.by:
                 condition_column(testing.protocol.trials, column)
-        speech.append((system, training, tests))
+            if isinstance(system.recipe, str):
+                provenance = finished_model(system.recipe).provenance
+                source = None if system.tests else system.train
+                library.check_model(system.recipe, provenance, testing, source)
+        yield system, training, tests
 
+
+def _system_key(system: System, training: Training, tests: dict[str, Testing]) -> str:
+    speech = {name: testing.key for name, testing in tests.items()}
+    return content_key(system.name, recipe_key(system.recipe, training), speech, system.evaluation)
+
+
+def _run_all(
+    plan: Plan, speech: Sequence[_Prepared], on_bad: OnBad | None
+) -> Iterator[tuple[str, _Run]]:
     for number, (system, training, tests) in enumerate(track(speech, "Systems", len(speech)), 1):
         stem = re.sub(r"[^\w.=-]+", "_", system.name)[:60]
         stem = f"{number}-{stem}" if system.swept else stem

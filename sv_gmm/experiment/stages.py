@@ -37,16 +37,26 @@ class Scored:
         return ~np.isnan(self.values)
 
 
+def finished_model(name: str) -> Model:
+    return Model.of(None if name == BUNDLED else name)
+
+
+def recipe_key(recipe: Config | str, training: Training) -> str:
+    """Equal for recipes that give the same model, wherever their files are."""
+    if isinstance(recipe, str):
+        return _model_key(finished_model(recipe))
+    noise_folder = recipe.augmentation.noise_folder
+    noises = [Segment(path) for path in find_audio(noise_folder)] if noise_folder else []
+    return content_key(recipe.with_noise_folder(""), audio_key(noises), training.key)
+
+
 def obtain_model(
     recipe: Config | str, training: Training, cache: Path, on_bad: OnBad | None
 ) -> Model:
     """The model that `recipe` names or describes."""
     if isinstance(recipe, str):
-        return Model.of(None if recipe == BUNDLED else recipe)
-    noise_folder = recipe.augmentation.noise_folder
-    noises = [Segment(path) for path in find_audio(noise_folder)] if noise_folder else []
-    placeless = recipe.with_noise_folder("")
-    path = cache / f"model-{content_key(placeless, audio_key(noises), training.key)}.npz"
+        return finished_model(recipe)
+    path = cache / f"model-{recipe_key(recipe, training)}.npz"
     if path.exists():
         return Model.load(path)
     skipped: list[AudioError] = []
@@ -60,8 +70,7 @@ def obtain_model(
 
 
 def obtain_scores(model: Model, testing: Testing, cache: Path, on_bad: OnBad | None) -> Scored:
-    model_key = content_key(np.frombuffer(model.to_bytes(), np.uint8))
-    path = cache / f"scores-{content_key(model_key, testing.key)}.npz"
+    path = cache / f"scores-{content_key(_model_key(model), testing.key)}.npz"
     if path.exists():
         with np.load(path) as saved:
             return Scored(saved["values"], saved["thresholds"])
@@ -72,6 +81,10 @@ def obtain_scores(model: Model, testing: Testing, cache: Path, on_bad: OnBad | N
     if done.all():
         save_arrays(path, values=values, thresholds=thresholds)
     return Scored(values, thresholds)
+
+
+def _model_key(model: Model) -> str:
+    return content_key(np.frombuffer(model.to_bytes(), np.uint8))
 
 
 def _noting(skipped: list[AudioError], on_bad: OnBad | None) -> Callable[[AudioError], None] | None:

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from sv_gmm.cache import cache_folder
+from sv_gmm.corpus.leakage import training_record
 from sv_gmm.corpus.types import Protocol, Utterance
 from sv_gmm.errors import DataError
 from sv_gmm.failures import OnBad
@@ -87,6 +88,7 @@ def train(
         "sv_gmm": __version__,
         "training_speakers": len({each.speaker for each in training}),
         "training_hours": round(sum(seconds[each.audio] for each in training) / 3600, 3),
+        **training_record(training),
         "threshold_models": sum(len(each.trials.models) for each in protocols),
         "threshold_trials": sum(len(each.trials) for each in protocols),
     }

@@ -5,7 +5,7 @@ import soundfile
 
 from sv_gmm.corpus import an4, librispeech, lists, voxceleb
 from sv_gmm.corpus.folders import read_folders
-from sv_gmm.corpus.leakage import check_leakage
+from sv_gmm.corpus.leakage import check_leakage, training_record
 from sv_gmm.corpus.protocols import choose_from_session, hold_out, speaker_protocol, split_speakers
 from sv_gmm.corpus.types import Protocol, Trials, Utterance
 from sv_gmm.errors import DataError, ListError
@@ -158,6 +158,17 @@ def test_a_speaker_on_both_sides(record, speaker, model):
     check(*files, speaker=speaker, model="840-84")
     with pytest.raises(ListError, match=f"speaker '{speaker}' is in both"):
         check(*files, speaker=speaker, model=model)
+
+
+def test_the_training_record_is_small_and_covers_every_speaker(save, monkeypatch):
+    monkeypatch.setattr("sv_gmm.corpus.leakage.MAX_DIGESTS", 4)
+    names = [*(f"ann/{n}.wav" for n in range(20)), "bob/0.wav"]
+    utterances = [Utterance(name, name[:3], Segment(save(name, name))) for name in names]
+    found, bob = training_record(utterances), training_record(utterances[-1:])
+    assert len(found["recording_digests"]) == 4
+    assert bob["recording_digests"][0] in found["recording_digests"]
+    # Saved models hold these, so the way that they are made must never change.
+    assert bob == {"training_digests": ["908f208aa69b9a"], "recording_digests": ["3271a34402dd6c"]}
 
 
 def test_the_same_audio_in_another_file(record, tmp_path):

@@ -1,6 +1,7 @@
 import json
 import shutil
 from collections import Counter
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -134,6 +135,54 @@ def test_leakage_is_caught_even_after_a_clean_run(experiment, copy, message):
         run_experiment(experiment)
 
 
+def test_other_settings_never_overwrite_results(experiment):
+    def contents(folder):
+        return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+    first = run_experiment(experiment)
+    before = contents(first.output)
+    second, work = work_of(experiment, {"backend.relevance": 2})
+    assert before.items() <= contents(first.output).items()
+    assert second.output == first.output / "run-2"
+    assert not work["Background model"]
+    assert run_experiment(experiment, {"backend.relevance": 2}).output == second.output
+    assert run_experiment(experiment).output == first.output
+
+    record(experiment.parent / "dev/s6/1.wav", 9, 1)
+    assert run_experiment(experiment).output == first.output / "run-3"
+    (first.output / "run-3/results.json").write_text("[]")
+    assert run_experiment(experiment).output == first.output / "run-4"
+
+
+def test_a_finished_model_is_not_tested_on_its_training_speech(experiment, caplog):
+    home = experiment.parent
+    (trained,) = run_experiment(experiment).rows
+    changes = {"sweep.model": [trained.model], "output": home / "out", "evaluation.resamples": 0}
+    for folder in (home / "corpus").iterdir():
+        shutil.copytree(folder, home / "renamed" / f"other-{folder.name}")
+    with pytest.raises(ListError, match="was trained on it"):
+        run_experiment(home / "renamed", changes)
+
+    for number, speaker in enumerate(TESTED):  # Other people, under the same names.
+        (home / f"dev/s{speaker}").rename(home / f"dev/s{number}")
+    assert run_experiment(home / "dev", changes).rows
+    assert "named like those tested" in caplog.text
+
+
+def test_a_model_without_a_record_is_not_tested_on_speech_that_could_have_trained_it(
+    experiment, caplog
+):
+    home = experiment.parent
+    model = sv_gmm.Model.load(run_experiment(experiment).rows[0].model)
+    kept = {name: model.provenance[name] for name in ("training_speakers", "training_hours")}
+    replace(model, provenance=kept).save(home / "old.npz")
+    changes = {"model": home / "old.npz", "output": home / "out", "evaluation.resamples": 0}
+    with pytest.raises(ListError, match="could be this speech"):
+        run_experiment(home / "corpus", changes)
+    assert run_experiment(home / "dev", changes).rows
+    assert "does not record what it was trained on" in caplog.text
+
+
 def test_faults_are_found_before_training(experiment):
     with pytest.raises(SettingsError, match="no condition column"):
         run_experiment(experiment, {"evaluation.by": ["sex"]})
@@ -160,7 +209,7 @@ def test_skipped_recordings_are_named_once_in_every_run(experiment):
 def test_the_command_splits_a_bare_folder(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     write_corpus(tmp_path / "voices")
-    settings = ["--set", "preset=classic", "--set", "background.n_components=4"]
+    settings = ["--preset", "classic", "--set", "background.n_components=4"]
     assert command(["run", "voices", *settings, "--json"]) == 0
     (result,) = json.loads(capsys.readouterr().out)["results"]
     assert result["eer"] < 0.3
