@@ -1,12 +1,13 @@
 """Whatever a caller passes as audio, as mono samples at the rate that a model wants."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass
+from io import BytesIO
 from math import inf
 from os import PathLike
 from pathlib import Path
-from typing import IO, Any, TypeAlias
+from typing import IO, Any, TypeAlias, cast
 
 import numpy as np
 import soxr
@@ -15,16 +16,21 @@ from numpy.typing import ArrayLike
 from sv_gmm.arrays import Floats
 from sv_gmm.errors import AudioError
 from sv_gmm.frontend import decoding
+from sv_gmm.frontend.samples import MAX_CHANNELS, ArrayDecoder, Decoder, check_finite, is_number
 from sv_gmm.frontend.speech import Detector
 from sv_gmm.frontend.stft import Framing, Stft
 
-AUDIO_SUFFIXES = decoding.SOUNDFILE_SUFFIXES | decoding.PYAV_SUFFIXES
+AUDIO_SUFFIXES = frozenset(
+    {".3gp", ".aac", ".aif", ".aifc", ".aiff", ".amr", ".au", ".avi", ".caf", ".flac", ".m4a"}
+    | {".m4b", ".mka", ".mkv", ".mov", ".mp3", ".mp4", ".oga", ".ogg", ".opus", ".rf64", ".sph"}
+    | {".w64", ".wav", ".wave", ".webm", ".wma"}
+)
+"""What a search of a folder takes for audio. Decoding goes by content alone."""
+
 MAX_SECONDS = 6 * 3600
-MAX_CHANNELS = 32
 MIN_RATE = 6000
 MAX_RATE = 384_000
 
-_MAX_AMPLITUDE = 1e15  # Its square still fits float32.
 _MAX_OVERSHOOT_SECONDS = 0.5  # Segment lists round their times up.
 _CHANNEL_SURVEY = Framing(rate=8000, window=200, hop=80)
 
@@ -53,7 +59,24 @@ class Signal:
     name: str
 
 
-Audio: TypeAlias = str | PathLike[str] | IO[bytes] | tuple[ArrayLike, int] | Segment | Signal
+Audio: TypeAlias = (
+    str | PathLike[str] | IO[bytes] | bytes | bytearray | tuple[ArrayLike, int] | Segment | Signal
+)
+
+
+def recordings(audio: Audio | Iterable[Audio]) -> list[Audio]:
+    """One recording or several, as a list. Samples that lack a rate stay whole, to be refused."""
+    given: Any = audio
+    is_whole = isinstance(given, str | bytes | bytearray | memoryview | Mapping)
+    has_number_axes = getattr(given, "ndim", 1) != 1
+    if is_whole or has_number_axes or hasattr(given, "read") or not isinstance(given, Iterable):
+        return [given]
+    items: list[Any] = []
+    for item in given:
+        if is_number(item):  # A rate or a sample.
+            return [cast(Audio, audio)]
+        items.append(item)
+    return items
 
 
 def load(audio: Audio, rate: int, *, channel: int | None = None) -> Signal:
@@ -63,7 +86,7 @@ def load(audio: Audio, rate: int, *, channel: int | None = None) -> Signal:
 
 
 def duration(audio: Audio) -> float:
-    """The length in seconds: from the header, or by decoding if the header does not say."""
+    """The exact length in seconds, found by decoding where a header would only estimate it."""
     with open_audio(audio) as recording:
         return recording.seconds()
 
@@ -76,16 +99,18 @@ def open_audio(audio: Audio) -> Iterator["Reader"]:
         yield Reader(decoder, part)
 
 
-def _open_decoder(audio: Any) -> AbstractContextManager[decoding.Decoder]:
+def _open_decoder(audio: Any) -> AbstractContextManager[Decoder]:
     match audio:
         case str() | PathLike():
             return decoding.open_path(Path(audio))
         case Segment():
             return decoding.open_path(Path(audio.path))
         case Signal():
-            return nullcontext(decoding.ArrayDecoder(audio.samples, audio.rate, audio.name))
+            return nullcontext(ArrayDecoder(audio.samples, audio.rate, audio.name))
+        case bytes() | bytearray() | memoryview():
+            return decoding.open_stream(BytesIO(audio), "<bytes>")
         case (samples, rate):
-            return nullcontext(decoding.ArrayDecoder(samples, rate, "<array>"))
+            return nullcontext(ArrayDecoder(samples, rate, "<array>"))
         case _ if hasattr(audio, "read"):
             name = getattr(audio, "name", None)
             return decoding.open_stream(audio, name if isinstance(name, str) else "<stream>")
@@ -95,7 +120,7 @@ def _open_decoder(audio: Any) -> AbstractContextManager[decoding.Decoder]:
 class Reader:
     """Open audio within the limits. `seconds_read` is how far the latest pass has come."""
 
-    def __init__(self, decoder: decoding.Decoder, part: Segment | None) -> None:
+    def __init__(self, decoder: Decoder, part: Segment | None) -> None:
         self.name = str(part) if part else decoder.name
         self.rate, self.channels = decoder.rate, decoder.channels
         self.seconds_read = 0.0
@@ -109,18 +134,25 @@ class Reader:
             raise self._error("the header gives no samples; was the recording finished?")
         self._start, self._stop = self._span(part) if part else (0, None)
         if decoder.length is not None:
-            self._check_length(self.seconds())
+            self._check_reach(decoder.length)
+        limit = self._start + MAX_SECONDS * self.rate
+        if (self._stop or inf) > limit and decoder.is_known_to_pass(limit):
+            self._check_length(inf)
 
     def seconds(self) -> float:
-        if self._decoder.length is None:
-            return sum(map(len, self._blocks())) / self.rate
-        return (min(self._decoder.length, self._stop or inf) - self._start) / self.rate
+        limit = self._stop or self._start + MAX_SECONDS * self.rate
+        length = self._decoder.count(limit)
+        if length < limit:
+            self._check_reach(length)
+        self._check_length(seconds := (min(length, self._stop or inf) - self._start) / self.rate)
+        return seconds
 
     def mono(self, rate: int, channel: int | None = None) -> Iterator[Floats]:
         """Yield one channel in blocks, at `rate`."""
         count = self._decoder.channels
         channel = self._channel if channel is None else channel
         if channel is None:
+            self._decoder.check_channels()
             channel = self._best_channel() if count > 1 else 0
         if not 0 <= channel < count:
             raise self._error(f"has no channel {channel}, only {count} counted from 0")
@@ -154,26 +186,28 @@ class Reader:
         for block in self._decoder.blocks(position):
             if self._stop is not None:
                 block = block[: self._stop - position]
-            if not -_MAX_AMPLITUDE < float(block.min()) <= float(block.max()) < _MAX_AMPLITUDE:
-                raise self._error("holds samples that are NaN, infinite or absurdly large")
+            check_finite(block, self.name)
             position += len(block)
             self.seconds_read = (position - self._start) / self.rate
             self._check_length(self.seconds_read)
             yield block
             if position == self._stop:
-                break
-        if position == self._start:
+                return
+        self._check_reach(position if position > self._start else self._decoder.count(position))
+
+    def _check_reach(self, length: int) -> None:
+        """Refuse a part that a recording of `length` samples does not hold."""
+        if not length:
             raise self._error("holds no samples")
+        overshoot = ((self._stop or 0) - length) / self.rate
+        if self._start >= length or overshoot > _MAX_OVERSHOOT_SECONDS:
+            raise self._error(f"lies past the end of the recording, at {length / self.rate:g} s")
 
     def _span(self, part: Segment) -> tuple[int, int | None]:
-        whole = (self._decoder.length or inf) / self.rate
-        end = whole if part.end is None else part.end
-        if part.start >= whole or end > whole + _MAX_OVERSHOOT_SECONDS:
-            raise self._error(f"lies past the end of the recording, at {whole:g} s")
-        if not 0 <= part.start <= end - 2 / self.rate:
+        end = inf if part.end is None else part.end
+        if not 0 <= part.start <= end - 2 / self.rate or part.start == inf:
             raise self._error("must start at 0 s or later, and end after its start")
-        is_open = part.end is None or end == inf
-        return round(part.start * self.rate), None if is_open else round(end * self.rate)
+        return round(part.start * self.rate), None if end == inf else round(end * self.rate)
 
     def _check_length(self, seconds: float) -> None:
         if seconds > MAX_SECONDS:

@@ -5,8 +5,6 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import compress
-from numbers import Real
-from typing import Any
 
 import numpy as np
 
@@ -15,7 +13,7 @@ from sv_gmm.corpus.folders import find_audio
 from sv_gmm.errors import AudioError, SpeakerError
 from sv_gmm.failures import OnBad, settle
 from sv_gmm.frontend.analysis import Analysis
-from sv_gmm.frontend.audio import Audio
+from sv_gmm.frontend.audio import Audio, recordings
 from sv_gmm.model.batches import try_analyse
 from sv_gmm.model.decision import OperatingPoint
 from sv_gmm.model.model import Model
@@ -42,7 +40,7 @@ def read_takes(
     model: Model, audio: Audio | Iterable[Audio], channel: int | None, on_bad: OnBad | None
 ) -> list[Take]:
     """Analyse one recording or several, and those in folders."""
-    items = [each for item in _several(audio) for each in _expanded(item)]
+    items = [each for item in recordings(audio) for each in _expanded(item)]
     results = thread_map(partial(_take, model, channel), items)
     outcomes = list(track(results, "Enrolling", len(items)))
     settle((each for each in outcomes if isinstance(each, AudioError)), on_bad)
@@ -111,15 +109,6 @@ def _take(model: Model, channel: int | None, audio: Audio) -> Take | AudioError:
         return analysis
     count = model.extractors[0].front_end.framing.count(_MOST_JUDGED_SECONDS)
     return Take(Recording.of(analysis), model.voiceprint(analysis), opening(analysis, count))
-
-
-def _several(audio: Any) -> list[Any]:
-    match audio:
-        case (_, Real()) | str() | bytes() | np.ndarray():
-            return [audio]
-        case Iterable() if not hasattr(audio, "read"):
-            return list(audio)
-    return [audio]
 
 
 def _expanded(audio: Audio) -> Sequence[Audio]:

@@ -135,7 +135,8 @@ def test_audio_as_users_bring_it(cli, audio_formats):
     reference = verifier.verify("reader", folder / "reference.wav")
     for path in sorted(audio_formats.glob("*/*")):
         status, out, err = cli("verify reader --json", path)
-        if path.name.startswith("refuse") or (path.parent != folder and status == 2):
+        is_bad = path.name.startswith(("refuse", "whole-header-stopped"))
+        if is_bad or (path.parent != folder and status == 2):
             assert (status, err.count("\n")) == (2, 1), path
             assert path.name in err
             with pytest.raises(SvGmmError) as refusal:

@@ -2,9 +2,9 @@ import io
 import os
 import pickle
 import struct
-import sys
 import threading
 
+import av
 import numpy as np
 import pytest
 import soundfile
@@ -208,7 +208,6 @@ def test_a_damaged_header_decodes_or_is_refused(format, damage):
 
 
 def saved_by_pyav(path, codec, **tags):
-    av = pytest.importorskip("av")
     with av.open(str(path), "w") as container:
         container.metadata.update(tags)
         stream = container.add_stream(codec, rate=RATE, layout="mono")
@@ -230,7 +229,6 @@ def test_phone_and_browser_formats(tmp_path, name, codec):
 
 
 def test_a_tag_that_is_not_utf8_does_not_matter(tmp_path):
-    pytest.importorskip("av", minversion="19")
     path = saved_by_pyav(tmp_path / "tagged.m4a", "aac", title="Renee")
     before, after = path.read_bytes().split(b"Renee")
     path.write_bytes(before + "Renée".encode("latin-1") + after)
@@ -241,11 +239,6 @@ def test_a_playlist_does_not_open_the_files_that_it_names(tmp_path):
     saved(tmp_path / "a.wav")
     playlist = saved(tmp_path / "list.m4a", b"ffconcat version 1.0\nfile a.wav\n")
     assert "cannot be decoded" in refusal(playlist)
-
-
-def test_without_pyav_the_error_names_the_extra(tmp_path, monkeypatch):
-    monkeypatch.setitem(sys.modules, "av", None)
-    assert "'formats' extra" in refusal(saved(tmp_path / "a.m4a"))
 
 
 def test_other_projects_test_files_decode_as_in_soundfile_or_are_refused(audio_formats):

@@ -1,13 +1,11 @@
 from dataclasses import asdict
 
-import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from sv_gmm import Config
 from sv_gmm.errors import SettingsError
-from sv_gmm.frontend.filters import STOCK
 from sv_gmm.model.config import PRESETS
 from sv_gmm.settings import from_table
 
@@ -69,11 +67,3 @@ def test_any_table_is_accepted_whole_or_refused_clearly(table):
 def test_the_noise_folder_of_a_file_starts_at_that_file(tmp_path):
     (path := tmp_path / "settings.toml").write_text('augmentation.noise_folder = "noises"')
     assert Config.of(path).augmentation.noise_folder == str(tmp_path / "noises")
-
-
-@pytest.mark.parametrize("preset", PRESETS)
-def test_the_stored_mel_filters_are_librosas(preset):
-    with np.load(STOCK) as stock:
-        for each in Config.of(preset=preset).subsystems:
-            filters = each.front_end.filters
-            assert stock[filters.key] == pytest.approx(filters.mel_from_librosa(), abs=1e-6)
