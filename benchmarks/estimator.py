@@ -25,6 +25,7 @@ CASES = [
     ("diag", 8, 10),
     ("diag", 4, 39),
     ("diag", 64, 39),
+    ("diag", 512, 39),
     ("full", 3, 2),
     ("full", 8, 10),
     ("full", 16, 39),
@@ -32,6 +33,8 @@ CASES = [
 ]
 """Covariance type, components, dimensions."""
 ITERATIONS = 5
+TARGET, TARGET_AT_512 = 5, 15
+"""The least gain wanted in time, past 10,000 rows."""
 AGREEMENT = {"float64": 1e-8, "float32": 1e-4}
 """The largest difference allowed in any parameter; the data has unit scale."""
 STARTS = ("kmeans", "k-means++", "split", "random_from_data", "random")
@@ -89,9 +92,11 @@ def compare(kind: str, n_components: int, dimension: int, dtype: str, n_rows: in
         np.abs(getattr(ours, name) - getattr(reference, name)).max()
         for name in ("weights_", "means_", "covariances_")
     )
+    target = TARGET_AT_512 if n_components == 512 else TARGET
+    verdict = "met" if milliseconds[1] >= target * milliseconds[0] else "missed"
     print(
         f"| {kind} | {n_components} | {dimension} | {dtype} | {versus(*milliseconds)} "
-        f"| {versus(*megabytes)} | {difference:.0e} |",
+        f"| {target}x, {verdict} | {versus(*megabytes)} | {difference:.0e} |",
         flush=True,
     )
     return bool(difference <= AGREEMENT[dtype])
@@ -103,8 +108,8 @@ def versus(ours: float, theirs: float) -> str:
 
 def compare_large(n_rows: int) -> bool:
     print(f"{n_rows:,} rows, from the same start; sv-gmm / scikit-learn\n")
-    print("| Type | K | D | Data | ms an iteration | Gain | Peak MB | Gain | Difference |")
-    print("|---" * 9 + "|")
+    print("| Type | K | D | Data | ms an iteration | Gain | Target | Peak MB | Gain | Differs |")
+    print("|---" * 10 + "|")
     agreements = [compare(*case, dtype, n_rows) for case in CASES for dtype in AGREEMENT]
     return all(agreements)
 

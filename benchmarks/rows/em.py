@@ -1,4 +1,4 @@
-"""One EM iteration on real frames, from the same start."""
+"""Training a background model on real frames, every side from the same start."""
 
 import warnings
 from collections.abc import Iterator
@@ -13,35 +13,51 @@ import sv_gmm
 from benchmarks.bench import Bench
 from benchmarks.comparison import Check, Comparison
 from benchmarks.peers.kaldi import Kaldi, jobs, write_matrices
-from benchmarks.processes import Measurement, call
+from benchmarks.processes import Measurement, Stage, call
 from benchmarks.timing import best_of
 from sv_gmm.arrays import Floats
-from sv_gmm.mixture.em import EmOptions, fit
+from sv_gmm.mixture.em import EmOptions, Shortlisted, fit
 from sv_gmm.mixture.parameters import Mixture
 from sv_gmm.mixture.starts import by_splitting
-from sv_gmm.mixture.statistics import accumulate
 
 _UTTERANCE_FRAMES = 1000
 _FRAMES_PER_COMPONENT = 200
+_SELECTED = 30
+"""Gaussians for each frame, as in Kaldi's recipe for a background model."""
+_MAX_LOSS = 0.01
+"""Of held-out log-likelihood a frame."""
 
 
 def compare(bench: Bench) -> Iterator[Comparison]:
-    frames = np.concatenate(bench.speech.features(bench.speech.background()))
-    frames = frames[: bench.size(400_000, quick=20_000)]
-    start = rough_background(frames, bench.size(512, quick=32))
+    """The peers take minutes, so they run once."""
+    spoken = np.concatenate(bench.speech.features(bench.speech.background()))
+    frames, held_out = np.split(spoken, [bench.size(400_000, quick=20_000)])
+    held_out = held_out[-len(frames) // 8 :]
+    start = rough_background(frames, bench.size(512, quick=64))
+    iterations = bench.size(24, quick=2)
     np.save(file := bench.folder / "frames.npy", frames)
-    step, estimator, scikit_learn = (
-        call(partial(side, file, start, bench.runs)) for side in (_step, _estimator, _scikit_learn)
-    )
-    kaldi = bench.options.kaldi and _kaldi(bench.options.kaldi, bench, frames, start)
+
+    def line(
+        work: str, ours: Measurement, peer: str, theirs: Measurement | None, target: int | None
+    ) -> Comparison:
+        outcome = theirs and (theirs, as_likely(ours.result, theirs.result, held_out))
+        return Comparison(work, peer, target, ours, outcome)
+
+    trained = call(partial(_background, file, start, iterations, bench.runs))
     size = f"{len(frames):,} x {start.dimension}, {start.n_components} components"
-    for work, ours, peer, theirs, target in (
-        (f"EM iteration, {size}", step, "Kaldi", kaldi, 10),
-        ("The same by `GaussianMixture.fit`", estimator, "Kaldi", kaldi, 10),
-        ("The same by `GaussianMixture.fit`", estimator, "scikit-learn float32", scikit_learn, 15),
-    ):
-        outcome = theirs and (theirs, agreement(ours.result, theirs.result, frames))
-        yield Comparison(work, peer, target, ours, outcome)
+    work, kaldi = f"Background model, {size}, {iterations} iterations", bench.options.kaldi
+    for peer, select, target in (("Kaldi", False, 20), ("Kaldi, Gaussian selection", True, None)):
+        theirs = kaldi and _kaldi(kaldi, bench.folder, frames, start, iterations, select=select)
+        yield line(work, trained, peer, theirs, target)
+
+    from sklearn.mixture import GaussianMixture
+
+    theirs = call(partial(_fit, GaussianMixture, file, start, iterations, 1))
+    for shortlists in (False, True):
+        estimator = partial(sv_gmm.GaussianMixture, shortlists=shortlists)
+        ours = call(partial(_fit, estimator, file, start, iterations, bench.runs))
+        work = f"The same by `GaussianMixture`, {'with shortlists' if shortlists else 'exact'}"
+        yield line(work, ours, "scikit-learn float32", theirs, 15)
 
 
 def rough_background(frames: Floats, n_components: int) -> Mixture:
@@ -51,35 +67,22 @@ def rough_background(frames: Floats, n_components: int) -> Mixture:
     return replace(trained)  # Without what it has cached.
 
 
-def agreement(ours: Mixture, theirs: Mixture, frames: Floats) -> Check:
-    likelihoods = (accumulate(each, frames).log_likelihood / len(frames) for each in (ours, theirs))
-    return Check.close("log-likelihoods", *likelihoods, 1e-4) & Check.close(
-        "means", ours.means, theirs.means, 1e-3
-    )
+def as_likely(ours: Mixture, theirs: Mixture, held_out: Floats) -> Check:
+    mine, peers = (float(each.log_density(held_out).mean()) for each in (ours, theirs))
+    evidence = f"log-likelihoods of held-out frames {mine:.3f} and {peers:.3f}"
+    return Check(mine >= peers - _MAX_LOSS, evidence)
 
 
-def _step(file: Path, start: Mixture, runs: int) -> tuple[float, Mixture]:
-    gather, options = partial(accumulate, rows=np.load(file)), EmOptions(max_iterations=1)
-    return best_of(runs, lambda: fit(replace(start), gather, options))
-
-
-def _estimator(file: Path, start: Mixture, runs: int) -> tuple[float, Mixture]:
-    """The whole call, with its checks of the input."""
-    return _fit(sv_gmm.GaussianMixture, np.load(file), start, 1, runs)
-
-
-def _scikit_learn(file: Path, start: Mixture, runs: int) -> tuple[float, Mixture]:
-    """Its `fit` ends with an extra pass, so it is charged only what a second iteration adds."""
-    from sklearn.mixture import GaussianMixture
-
-    frames = np.load(file)
-    (one, mixture), (two, _) = (_fit(GaussianMixture, frames, start, n, runs) for n in (1, 2))
-    return two - one, mixture
+def _background(file: Path, start: Mixture, iterations: int, runs: int) -> tuple[float, Mixture]:
+    frames, options = np.load(file), EmOptions(max_iterations=iterations, tolerance=0)
+    return best_of(runs, lambda: fit(replace(start), Shortlisted.over(frames), options))
 
 
 def _fit(
-    kind: Any, frames: Floats, start: Mixture, iterations: int, runs: int
+    kind: Any, file: Path, start: Mixture, iterations: int, runs: int
 ) -> tuple[float, Mixture]:
+    """The whole call, with its checks of the input."""
+    frames = np.load(file)
     gmm = kind(
         start.n_components,
         covariance_type="diag",
@@ -90,23 +93,30 @@ def _fit(
         means_init=start.means.astype(frames.dtype),
         precisions_init=(1 / start.variances).astype(frames.dtype),
     )
-    with warnings.catch_warnings(action="ignore"):  # One iteration does not converge.
+    with warnings.catch_warnings(action="ignore"):  # With no tolerance, it never converges.
         seconds, _ = best_of(runs, partial(gmm.fit, frames))
     parameters = (gmm.weights_, gmm.means_, gmm.covariances_)
     return seconds, Mixture(*(each.astype(float) for each in parameters))
 
 
-def _kaldi(kaldi: Kaldi, bench: Bench, frames: Floats, start: Mixture) -> Measurement:
-    old = kaldi.write_model(bench.folder / "old.gmm", start)
-    new, total = bench.folder / "new.gmm", bench.folder / "total.acc"
-    shares = jobs(bench.folder, np.array_split(frames, len(frames) // _UTTERANCE_FRAMES))
+def _kaldi(
+    kaldi: Kaldi, folder: Path, frames: Floats, start: Mixture, iterations: int, *, select: bool
+) -> Measurement:
+    """To `select` is to choose each frame's Gaussians once, under the start, as its recipe does."""
+    model, total = kaldi.write_model(folder / "model.gmm", start), folder / "total.acc"
+    shares = jobs(folder, np.array_split(frames, len(frames) // _UTTERANCE_FRAMES))
+    choose, gather = [], []
     for job, share in shares.items():
         write_matrices(job, share)
+        archive, chosen = f"ark:{job}", f"ark:{job}.selected"
+        choose.append([kaldi("gmm-gselect", f"--n={_SELECTED}", model, archive, chosen)])
+        options = [f"--gselect={chosen}"] * select
+        gather.append([kaldi("gmm-global-acc-stats", *options, model, archive, f"{job}.acc")])
     keep_all = ("--min-gaussian-occupancy=0", "--min-gaussian-weight=0")
-    measured = kaldi.run(
-        [[kaldi("gmm-global-acc-stats", old, f"ark:{job}", f"{job}.acc")] for job in shares],
+    iteration: list[Stage] = [
+        gather,
         [[kaldi("gmm-global-sum-accs", total, *(f"{job}.acc" for job in shares))]],
-        [[kaldi("gmm-global-est", *keep_all, old, total, new)]],
-        runs=bench.runs,
-    )
-    return replace(measured, result=kaldi.read_model(new))
+        [[kaldi("gmm-global-est", *keep_all, model, total, model)]],
+    ]
+    measured = kaldi.run(*[choose] * select, *iteration * iterations)
+    return replace(measured, result=kaldi.read_model(model))

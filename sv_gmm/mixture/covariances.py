@@ -14,6 +14,7 @@ from sv_gmm.arrays import Floats, Integers
 # Sums of products round at about 1e-15 of a variance. A ridge lost in that rounding would leave
 # the covariance of collinear columns singular.
 _RELATIVE_RIDGE = 1e-11
+_PANEL_COLUMNS = 32
 
 
 class Structure(ABC):
@@ -75,6 +76,10 @@ class Structure(ABC):
     @abstractmethod
     def multiply(self, rows: Floats, untied: Floats) -> Floats:
         """Rows (..., n, D) times one component's matrix, or times a stack of them."""
+
+    def whiten(self, rows: Floats, whitener: Floats) -> Floats:
+        """`multiply`, for rows (n, D) and one component's whitener."""
+        return self.multiply(rows, whitener)
 
     @abstractmethod
     def root(self, matrices: Floats) -> Floats:
@@ -216,6 +221,14 @@ class Full(Structure):
 
     def multiply(self, rows: Floats, untied: Floats) -> Floats:
         return rows @ untied
+
+    def whiten(self, rows: Floats, whitener: Floats) -> Floats:
+        # In panels of columns, to skip most of the zeros under the diagonal.
+        white = np.empty_like(rows)
+        for start in range(0, len(whitener), _PANEL_COLUMNS):
+            stop = start + _PANEL_COLUMNS
+            np.matmul(rows[:, :stop], whitener[:stop, start:stop], out=white[:, start:stop])
+        return white
 
     def root(self, matrices: Floats) -> Floats:
         return np.linalg.cholesky(matrices).mT

@@ -10,6 +10,7 @@ import numpy as np
 
 from sv_gmm.arrays import Floats
 from sv_gmm.errors import DataError
+from sv_gmm.mixture.em import Gather, Shortlisted
 from sv_gmm.mixture.parameters import Mixture
 from sv_gmm.mixture.statistics import Statistics, accumulate
 
@@ -56,6 +57,11 @@ class Dataset:
 
     def gather(self, mixture: Mixture) -> Statistics:
         return reduce(operator.add, (accumulate(mixture, *batch) for batch in self.batches()))
+
+    def shortlisted(self) -> Gather:
+        """`gather` on shortlists, for one run of EM. They hold only for one unchanging batch."""
+        (batch,) = self.batches()
+        return Shortlisted.over(*batch)
 
     def sample(self, size: int, rng: np.random.Generator) -> tuple[Floats, Floats]:
         """At most `size` distinct rows, with weights that make them stand for all the rows.

@@ -1,17 +1,18 @@
 """Expectation-maximisation: the update rule and the one loop that applies it."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import TypeAlias
+from typing import Self, TypeAlias
 
 import numpy as np
 
 from sv_gmm.arrays import Floats
 from sv_gmm.mixture.covariances import Structure
 from sv_gmm.mixture.parameters import Mixture
+from sv_gmm.mixture.shortlists import choose_shortlists, has_drifted
 from sv_gmm.mixture.splitting import keep_components, split_heaviest
-from sv_gmm.mixture.statistics import Statistics
+from sv_gmm.mixture.statistics import Statistics, accumulate
 
 Gather: TypeAlias = Callable[[Mixture], Statistics]
 """One pass over the data, wherever it lives."""
@@ -42,6 +43,35 @@ class Step:
     mixture: Mixture
     log_likelihood: float
     converged: bool
+
+
+@dataclass
+class Shortlisted:
+    """A `Gather` on shortlists, which it renews whenever EM has moved away from them.
+
+    `prepare` chooses shortlists under a mixture, and returns the `Gather` that uses them.
+    `anchor` is the mixture that they were last chosen under: to resume a run, give its own.
+    """
+
+    prepare: Callable[[Mixture], Gather]
+    anchor: Mixture | None = None
+    _gather: Gather | None = field(default=None, init=False)
+
+    @classmethod
+    def over(cls, rows: Floats, row_weights: Floats | None = None) -> Self:
+        """For one run of EM on `rows` (n, D)."""
+
+        def prepare(anchor: Mixture) -> Gather:
+            shortlists = choose_shortlists(anchor, rows)
+            return partial(accumulate, rows=rows, row_weights=row_weights, shortlists=shortlists)
+
+        return cls(prepare)
+
+    def __call__(self, mixture: Mixture) -> Statistics:
+        if self.anchor is None or has_drifted(self.anchor, mixture):
+            self.anchor, self._gather = mixture, None
+        self._gather = self._gather or self.prepare(self.anchor)
+        return self._gather(mixture)
 
 
 def iterate(

@@ -19,7 +19,9 @@ from sv_gmm.mixture.covariances import STRUCTURES, Structure
 from sv_gmm.mixture.dataset import Batch, Dataset
 from sv_gmm.mixture.density import MixtureDensity
 from sv_gmm.mixture.em import EmOptions, update
+from sv_gmm.mixture.parameters import Mixture
 from sv_gmm.mixture.starts import STARTS
+from sv_gmm.parallel import single_threaded_blas
 
 Batches: TypeAlias = Iterable[ArrayLike] | Callable[[], Iterable[ArrayLike]]
 
@@ -46,6 +48,8 @@ class GaussianMixture(MixtureDensity):
     weights_init, means_init, precisions_init : any part of the start.
     warm_start : continue from the last fit.
     verbose, verbose_interval : report every so many iterations, on standard error.
+    shortlists : with 64 components or more, let each row meet only those near it. Several
+        times as fast, and not exact.
 
     Attributes
     ----------
@@ -74,6 +78,7 @@ class GaussianMixture(MixtureDensity):
         verbose: int = 0,
         verbose_interval: int = 10,
         max_components: int = 10,
+        shortlists: bool = False,
     ) -> None:
         self.n_components = n_components
         self.covariance_type = covariance_type
@@ -90,6 +95,7 @@ class GaussianMixture(MixtureDensity):
         self.verbose = verbose
         self.verbose_interval = verbose_interval
         self.max_components = max_components
+        self.shortlists = shortlists
 
     def fit(self, X: ArrayLike, y: object = None, sample_weight: ArrayLike | None = None) -> Self:
         """Fit to `X` (n, D), which may be memory-mapped. A row of weight 2 counts as two rows."""
@@ -104,6 +110,11 @@ class GaussianMixture(MixtureDensity):
 
         `batches` is a collection, or a function that starts a new pass over them.
         """
+        if self.shortlists:
+            raise SettingsError(
+                "shortlists need the same rows in the same order on every pass; "
+                "call fit, with a memory-mapped array if it is large"
+            )
         if isinstance(batches, Iterator):
             raise DataError(
                 "an iterator gives its batches once, and EM reads them many times; "
@@ -212,7 +223,7 @@ class GaussianMixture(MixtureDensity):
             count=check.check_count("n_init", self.n_init, 1),
             seed=self._rng,
         )
-        runs = (search.run_em(guess, data.gather, options, self._report) for guess in guesses)
+        runs = (self._run_em(guess, data, options) for guess in guesses)
         return max(runs, key=lambda run: run.log_likelihood)
 
     def _resume(self, data: Dataset, sizes: range, options: EmOptions) -> search.Run:
@@ -221,8 +232,15 @@ class GaussianMixture(MixtureDensity):
             raise SettingsError("warm_start cannot change n_components or covariance_type")
         if mixture.dimension != self.n_features_in_:
             raise DataError(f"X has {self.n_features_in_} columns, and means_ {mixture.dimension}")
-        previous = getattr(self, "lower_bound_", -np.inf)
-        return search.run_em(mixture, data.gather, options, self._report, previous)
+        return self._run_em(mixture, data, options, getattr(self, "lower_bound_", -np.inf))
+
+    def _run_em(
+        self, start: Mixture, data: Dataset, options: EmOptions, previous: float = -np.inf
+    ) -> search.Run:
+        gather = data.shortlisted() if self.shortlists else data.gather
+        # Woken by an update, BLAS's own threads would spin on the cores that the next pass needs.
+        with single_threaded_blas():
+            return search.run_em(start, gather, options, self._report, previous)
 
     def _keep(self, run: search.Run) -> None:
         mixture = run.mixture
@@ -259,6 +277,8 @@ class GaussianMixture(MixtureDensity):
 
     def _options(self, data: Dataset) -> EmOptions:
         check.check_count("verbose_interval", self.verbose_interval, 1)
+        if not isinstance(self.shortlists, bool | np.bool_):
+            raise SettingsError(f"shortlists must be True or False, not {self.shortlists!r}")
         return EmOptions(
             max_iterations=check.check_count("max_iter", self.max_iter, 0),
             tolerance=check.check_amount("tol", self.tol),

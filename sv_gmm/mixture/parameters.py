@@ -9,7 +9,7 @@ before the answer is lost.
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,6 +19,7 @@ from sv_gmm.errors import DataError
 from sv_gmm.mixture.covariances import DIAGONAL, Structure
 from sv_gmm.parallel import thread_map
 
+T = TypeVar("T")
 Precision: TypeAlias = type[np.float32] | type[np.float64]
 
 NEGLIGIBLE_NATS = 45.0
@@ -141,7 +142,7 @@ class Mixture:
         return in_range and self.cancellation <= self.max_cancellation(np.float32)
 
     @cached_property
-    def _log_peaks(self) -> Floats:
+    def log_peaks(self) -> Floats:
         """log(weight * density) of each component at its own mean."""
         scales = self.structure.diagonals(self.untie(self.whiteners))
         log_weights = np.log(np.maximum(self.weights, np.finfo(np.float64).tiny))
@@ -153,7 +154,7 @@ class Mixture:
         means = self.means - origin
         precisions = self._untied_precisions
         linear = self.structure.multiply(means[:, None], precisions)[:, 0]
-        constants = self._log_peaks - 0.5 * (linear * means).sum(axis=1)
+        constants = self.log_peaks - 0.5 * (linear * means).sum(axis=1)
         quadratic = -0.5 * self.structure.quadratic_form(precisions)
         return np.concatenate([constants[:, None], linear, quadratic], axis=1)
 
@@ -165,17 +166,16 @@ class Mixture:
     def _coefficients32(self) -> Floats:
         return self._coefficients.astype(np.float32)
 
-    def blocks(self, n_rows: int) -> list[slice]:
+    def blocks(self, n_rows: int, *, start: int = 0) -> list[slice]:
         """Runs of rows short enough that their terms and posteriors stay in the cache."""
         least, usual, most = _BLOCK_ROWS
         width = self.n_components + 2 * (self.n_terms if self.shares_origin else 2 * self.dimension)
         fitting = _BLOCK_ELEMENTS // width
         step = max(least, min(fitting, usual), min(fitting // 4, most))
-        return [slice(start, start + step) for start in range(0, n_rows, step)]
+        return [slice(first, first + step) for first in range(start, n_rows, step)]
 
-    def tasks(self, n_rows: int) -> list[list[slice]]:
+    def tasks(self, n_rows: int, blocks: list[T]) -> list[list[T]]:
         """The blocks, in a thread's worth at a time. The same for any number of threads."""
-        blocks = self.blocks(n_rows)
         if n_rows * (self.n_components + self.n_terms) < _MIN_THREADED_ELEMENTS:
             return [blocks]
         step = min(max(len(blocks) // 8, 1), _MAX_BLOCKS_PER_TASK)
@@ -190,14 +190,21 @@ class Mixture:
         self.structure.write_products(columns, terms[1 + self.dimension :])
         return terms
 
-    def log_joint(self, terms: Floats) -> Floats:
-        """log(weight * density) of each component and row, (K, n)."""
-        return (self._coefficients32 if terms.dtype == np.float32 else self._coefficients) @ terms
+    def log_joint(self, terms: Floats, lists: Integers | None = None) -> Floats:
+        """log(weight * density) of each component and row, (K, n).
+
+        With `lists` (G, C) of components for a stack of G groups' terms, it is (G, C, n).
+        """
+        coefficients = self._coefficients32 if terms.dtype == np.float32 else self._coefficients
+        return (coefficients if lists is None else coefficients.take(lists, axis=0)) @ terms
 
     def deviations(self, rows: Floats, component: int, precision: Precision) -> Floats:
         """`rows` (n, D) less a component's mean, rounded only after the subtraction."""
-        deviations = np.empty(rows.shape, precision)
-        np.subtract(rows, self.means[component], out=deviations)
+        mean = self.means[component]
+        rounded = mean.astype(precision)
+        deviations: Floats = np.subtract(rows, rounded, dtype=precision)
+        if precision == np.float32:
+            deviations -= (mean - rounded).astype(precision)
         return deviations
 
     def log_joint_of(self, rows: Floats, precision: Precision) -> Floats:
@@ -207,10 +214,10 @@ class Mixture:
         distances = np.empty((self.n_components, len(rows)), precision)
         for component, whitener in enumerate(self.untie(self.whiteners)):
             deviations = self.deviations(rows, component, precision)
-            white = self.structure.multiply(deviations, whitener.astype(precision, copy=False))
-            np.einsum("nd,nd->n", white, white, out=distances[component])
+            white = self.structure.whiten(deviations, whitener.astype(precision, copy=False))
+            np.vecdot(white, white, out=distances[component])
         distances *= -0.5
-        distances += self._log_peaks[:, None]
+        distances += self.log_peaks[:, None]
         return distances
 
     def evaluate(
@@ -226,7 +233,7 @@ class Mixture:
             for block in blocks:
                 out[block] = summarise(self.log_joint_of(rows[block], precision))
 
-        for _ in thread_map(fill, self.tasks(len(rows))):
+        for _ in thread_map(fill, self.tasks(len(rows), self.blocks(len(rows)))):
             pass
         return out
 

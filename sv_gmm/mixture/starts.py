@@ -10,11 +10,11 @@ import numpy as np
 from sv_gmm.arrays import Floats, Integers
 from sv_gmm.errors import DataError
 from sv_gmm.mixture.covariances import DIAGONAL, Structure
-from sv_gmm.mixture.em import EmOptions, estimate, fit
+from sv_gmm.mixture.em import EmOptions, Shortlisted, estimate, fit
 from sv_gmm.mixture.kmeans import lloyd, nearest_centres, spread_seeds
 from sv_gmm.mixture.parameters import Mixture
 from sv_gmm.mixture.splitting import split_heaviest
-from sv_gmm.mixture.statistics import Statistics, accumulate, weighted_moments
+from sv_gmm.mixture.statistics import Statistics, weighted_moments
 
 _ITERATIONS_PER_SPLIT = 5
 _SAME_UNITS = 1.25
@@ -50,12 +50,12 @@ def by_splitting(
 ) -> Mixture:
     """Grow from one Gaussian, doubling with a little EM in between. Uses no randomness."""
     weights = _weights(rows, n_components, row_weights)
-    gather = partial(accumulate, rows=rows, row_weights=row_weights)
     mixture = _from_labels(rows, weights, np.zeros(len(rows), np.intp), 1, options, structure)
     brief = replace(options, max_iterations=_ITERATIONS_PER_SPLIT, tolerance=0.0)
     while mixture.n_components < n_components:
         size = min(2 * mixture.n_components, n_components)
-        mixture = fit(split_heaviest(mixture, size, ridge=options.ridge), gather, brief)
+        mixture = split_heaviest(mixture, size, ridge=options.ridge)
+        mixture = fit(mixture, Shortlisted.over(rows, row_weights), brief)
     return mixture
 
 

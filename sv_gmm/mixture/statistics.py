@@ -3,13 +3,18 @@
 import operator
 from dataclasses import dataclass
 from functools import reduce
+from typing import TypeAlias
 
 import numpy as np
 
-from sv_gmm.arrays import Floats
+from sv_gmm.arrays import Floats, Integers
 from sv_gmm.mixture.covariances import Structure
 from sv_gmm.mixture.parameters import NEGLIGIBLE_NATS, Mixture, Precision, exponentiate
+from sv_gmm.mixture.shortlists import Shortlists
 from sv_gmm.parallel import thread_map
+
+Block: TypeAlias = tuple[slice | Integers, Integers | None]
+"""Some rows, and their groups' shortlists if they have any."""
 
 _NEGLIGIBLE_POSTERIOR = 2 * np.exp(-NEGLIGIBLE_NATS)
 
@@ -58,28 +63,40 @@ class Statistics:
 
 
 def accumulate(
-    mixture: Mixture, rows: Floats, row_weights: Floats | None = None, *, second_order: bool = True
+    mixture: Mixture,
+    rows: Floats,
+    row_weights: Floats | None = None,
+    *,
+    second_order: bool = True,
+    shortlists: Shortlists | None = None,
 ) -> Statistics:
     """The statistics of `rows` (n, D): float32 products where they suffice, sums in float64.
 
-    Only covariances need the `second_order` moments.
+    Only covariances need the `second_order` moments. With `shortlists` that were chosen for these
+    rows, each row is shared among the components on its list alone.
     """
     width = mixture.n_terms if second_order else 1 + mixture.dimension
     precision = mixture.precision_for(rows)
-    block_moments = _about_origin if mixture.shares_origin else _about_means
     # Weights of any size must not underflow or overflow float32.
     unit = 1.0 if row_weights is None else float(row_weights.max(initial=0)) or 1.0
 
-    def accumulate_blocks(blocks: list[slice]) -> Statistics:
+    def accumulate_blocks(blocks: list[Block]) -> Statistics:
         moments = np.zeros((mixture.n_components, width))
         log_likelihood = 0.0
-        for block in blocks:
+        for block, lists in blocks:
             weights = 1.0 if row_weights is None else row_weights[block] / unit
-            log_densities = block_moments(mixture, rows[block], weights, precision, moments)
+            some = rows[block]
+            if mixture.shares_origin:
+                log_densities = _about_origin(mixture, some, weights, precision, moments, lists)
+            else:
+                log_densities = _about_means(mixture, some, weights, precision, moments)
             log_likelihood += float((weights * log_densities).sum(dtype=np.float64))
         return Statistics(unit * moments, mixture.dimension, unit * log_likelihood, precision)
 
-    return reduce(operator.add, thread_map(accumulate_blocks, mixture.tasks(len(rows))))
+    blocks: list[Block] = [*shortlists.blocks] if shortlists else []
+    covered = shortlists.groups.size if shortlists else 0
+    blocks += [(block, None) for block in mixture.blocks(len(rows), start=covered)]
+    return reduce(operator.add, thread_map(accumulate_blocks, mixture.tasks(len(rows), blocks)))
 
 
 def weighted_moments(deviations: Floats, weights: Floats, structure: Structure) -> Floats:
@@ -90,18 +107,33 @@ def weighted_moments(deviations: Floats, weights: Floats, structure: Structure) 
 
 
 def _about_origin(
-    mixture: Mixture, rows: Floats, weights: Floats | float, precision: Precision, moments: Floats
+    mixture: Mixture,
+    rows: Floats,
+    weights: Floats | float,
+    precision: Precision,
+    moments: Floats,
+    lists: Integers | None,
 ) -> Floats:
-    """Add a block to `moments`, and return its log densities."""
+    """Add a block to `moments`, and return its log densities.
+
+    With `lists` (G, C), the rows are G equal groups, and each product is a stack of G.
+    """
     terms = mixture.terms(rows, precision)
-    posteriors = mixture.log_joint(terms)
-    totals, log_densities = exponentiate(posteriors)
-    terms = terms[: moments.shape[1]]
+    if lists is not None:
+        terms = terms.reshape(len(terms), len(lists), -1).swapaxes(0, 1)
+    posteriors = mixture.log_joint(terms, lists)
+    totals, log_densities = exponentiate(posteriors.swapaxes(0, -2))
+    terms = terms[..., : moments.shape[1], :]
+    scales: Floats = (weights / totals.ravel()).astype(precision, copy=False)
     # Either factor of the product can carry the normalisation, so the smaller does.
-    smaller = min(terms, posteriors, key=len)
-    smaller *= (weights / totals).astype(precision, copy=False)
-    moments += posteriors @ terms.T
-    return log_densities
+    smaller = min(terms, posteriors, key=np.size)
+    smaller *= scales.reshape(totals.shape)[..., None, :]
+    if lists is None:
+        moments += posteriors @ terms.T
+    else:
+        for components, sums in zip(lists, posteriors @ terms.mT, strict=True):
+            moments[components] += sums
+    return log_densities.ravel()
 
 
 def _about_means(

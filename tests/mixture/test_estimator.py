@@ -156,6 +156,7 @@ def test_bad_rows_are_named_and_leave_the_last_fit(rows, cause):
         {"tol": -1},
         {"reg_covar": np.nan},
         {"n_init": 0},
+        {"shortlists": "no"},
         {"random_state": "seed"},
         {"weights_init": [0.5]},
         {"means_init": [[1, 2]]},
