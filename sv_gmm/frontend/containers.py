@@ -43,6 +43,14 @@ def piece_starts(file: IO[bytes]) -> list[int]:
     return [0, *(this for last, this in pairwise(found) if this - last >= _LEAST_PIECE_BYTES)]
 
 
+def past_id3(file: IO[bytes], start: int) -> int:
+    """The byte after an ID3 tag at `start`, if one is there. Its size has seven bits a byte."""
+    file.seek(start)
+    if not (head := file.read(10)).startswith(b"ID3"):
+        return start
+    return start + 10 + sum(byte << 7 * place for place, byte in enumerate(head[:5:-1]))
+
+
 def is_only_metadata(file: IO[bytes], position: int) -> bool:
     """Whether the file holds nothing but chunks, tags and zeros from `position` on."""
     size = file.seek(0, os.SEEK_END)

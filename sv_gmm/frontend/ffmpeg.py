@@ -12,7 +12,7 @@ import numpy as np
 
 from sv_gmm.arrays import Floats
 from sv_gmm.errors import AudioError
-from sv_gmm.frontend.containers import piece_starts
+from sv_gmm.frontend.containers import past_id3, piece_starts
 from sv_gmm.frontend.samples import Decoder
 
 # A playlist would make FFmpeg open other files or addresses.
@@ -116,7 +116,8 @@ class FfmpegDecoder(Decoder):
 
     @contextmanager
     def _open(self, begin: int, end: int) -> Iterator[Any]:
-        window: Any = _Window(self._file, begin, end)
+        # Behind a large cover picture, FFmpeg would take any audio for MP3.
+        window: Any = _Window(self._file, past_id3(self._file, begin), end)
         with self._decoding(), av.open(window, "r", container_options=_ONLY) as source:
             if source.probe_score < _LEAST_PROBE_SCORE:
                 raise AudioError(f"{self.name}: cannot be decoded (not a known audio format)")
@@ -140,7 +141,7 @@ class _Window:
     """Part of a file, with a position of its own and no name for FFmpeg to judge by."""
 
     def __init__(self, file: IO[bytes], begin: int, end: int) -> None:
-        self._file, self._begin, self._size, self._position = file, begin, end - begin, 0
+        self._file, self._begin, self._size, self._position = file, begin, max(0, end - begin), 0
 
     def read(self, count: int) -> bytes:
         if not 0 <= self._position < self._size:

@@ -235,8 +235,9 @@ def test_a_tag_that_is_not_utf8_does_not_matter(tmp_path):
     assert duration(path) == pytest.approx(SECONDS, abs=0.2)
 
 
-def test_a_playlist_does_not_open_the_files_that_it_names(tmp_path):
+def test_a_playlist_does_not_open_the_files_that_it_names(tmp_path, monkeypatch):
     saved(tmp_path / "a.wav")
+    monkeypatch.chdir(tmp_path)
     playlist = saved(tmp_path / "list.m4a", b"ffconcat version 1.0\nfile a.wav\n")
     assert "cannot be decoded" in refusal(playlist)
 

@@ -143,6 +143,11 @@ def test_lossless_codecs_give_the_very_samples():
     np.testing.assert_array_equal(load(shorten_sphere(), RATE).samples, SAMPLES[: 2 * RATE])
 
 
+def test_a_large_cover_picture_does_not_hide_the_format():
+    tag = b"ID3\3\0\0\1\0\0\0" + bytes(2**21)
+    np.testing.assert_array_equal(load(tag + encoded(format="FLAC"), RATE).samples, SAMPLES)
+
+
 def test_eight_channels_in_m4a():
     assert holds_the_voice(load(muxed("ipod", "aac", layout="7.1"), RATE, channel=0).samples)
 
