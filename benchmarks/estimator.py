@@ -2,6 +2,8 @@
 
 python -m benchmarks.estimator            # speed and memory
 python -m benchmarks.estimator --starts   # iterations and likelihood from each start
+
+`python -m benchmarks SPEECH --only em` has the same for 512 components, on real frames.
 """
 
 import argparse
@@ -25,7 +27,6 @@ CASES = [
     ("diag", 8, 10),
     ("diag", 4, 39),
     ("diag", 64, 39),
-    ("diag", 512, 39),
     ("full", 3, 2),
     ("full", 8, 10),
     ("full", 16, 39),
@@ -33,7 +34,7 @@ CASES = [
 ]
 """Covariance type, components, dimensions."""
 ITERATIONS = 5
-TARGET, TARGET_AT_512 = 5, 15
+TARGET = 5
 """The least gain wanted in time, past 10,000 rows."""
 AGREEMENT = {"float64": 1e-8, "float32": 1e-4}
 """The largest difference allowed in any parameter; the data has unit scale."""
@@ -92,11 +93,10 @@ def compare(kind: str, n_components: int, dimension: int, dtype: str, n_rows: in
         np.abs(getattr(ours, name) - getattr(reference, name)).max()
         for name in ("weights_", "means_", "covariances_")
     )
-    target = TARGET_AT_512 if n_components == 512 else TARGET
-    verdict = "met" if milliseconds[1] >= target * milliseconds[0] else "missed"
+    verdict = "met" if milliseconds[1] >= TARGET * milliseconds[0] else "missed"
     print(
         f"| {kind} | {n_components} | {dimension} | {dtype} | {versus(*milliseconds)} "
-        f"| {target}x, {verdict} | {versus(*megabytes)} | {difference:.0e} |",
+        f"| {TARGET}x, {verdict} | {versus(*megabytes)} | {difference:.0e} |",
         flush=True,
     )
     return bool(difference <= AGREEMENT[dtype])

@@ -32,8 +32,8 @@ NO_VARIANCE = (
 _UNDERFLOW_NATS = 690.0
 _FLOAT32_VARIANCES = (1e-24, 1e24)
 _BLOCK_ELEMENTS = 1 << 19
-_BLOCK_ROWS = (256, 2048, 8192)
-"""The least, the usual most, and the most for rows so narrow that calls cost more than sums."""
+_BLOCK_ROWS = (512, 8192)
+"""The least and the most. Between short calls, threads would queue for the GIL."""
 _MAX_BLOCKS_PER_TASK = 8
 _MIN_THREADED_ELEMENTS = 1 << 20
 """Less work than this is done before threads would have started."""
@@ -168,10 +168,9 @@ class Mixture:
 
     def blocks(self, n_rows: int, *, start: int = 0) -> list[slice]:
         """Runs of rows short enough that their terms and posteriors stay in the cache."""
-        least, usual, most = _BLOCK_ROWS
+        least, most = _BLOCK_ROWS
         width = self.n_components + 2 * (self.n_terms if self.shares_origin else 2 * self.dimension)
-        fitting = _BLOCK_ELEMENTS // width
-        step = max(least, min(fitting, usual), min(fitting // 4, most))
+        step = min(max(_BLOCK_ELEMENTS // width, least), most)
         return [slice(first, first + step) for first in range(start, n_rows, step)]
 
     def tasks(self, n_rows: int, blocks: list[T]) -> list[list[T]]:
