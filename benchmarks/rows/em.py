@@ -16,11 +16,14 @@ from benchmarks.peers.kaldi import Kaldi, jobs, write_matrices
 from benchmarks.processes import Measurement, Stage, call
 from benchmarks.timing import best_of
 from sv_gmm.arrays import Floats
-from sv_gmm.mixture.em import EmOptions, Shortlisted, fit
+from sv_gmm.mixture.em import EmOptions
 from sv_gmm.mixture.parameters import Mixture
 from sv_gmm.mixture.starts import by_splitting
+from sv_gmm.mixture.streaming import fit_shards
 
 _UTTERANCE_FRAMES = 1000
+_SHARD_FRAMES = 50_000
+"""About the speech in the ten minutes that make a shard."""
 _FRAMES_PER_COMPONENT = 200
 _SELECTED = 30
 """Gaussians for each frame, as in Kaldi's recipe for a background model."""
@@ -74,8 +77,16 @@ def as_likely(ours: Mixture, theirs: Mixture, held_out: Floats) -> Check:
 
 
 def _background(file: Path, start: Mixture, iterations: int, runs: int) -> tuple[float, Mixture]:
-    frames, options = np.load(file), EmOptions(max_iterations=iterations, tolerance=0)
-    return best_of(runs, lambda: fit(replace(start), Shortlisted.over(frames), options))
+    """As `train` does it: from shards on disk, with a checkpoint after each iteration."""
+    frames, shards = np.load(file, mmap_mode="r"), []
+    for number, shard in enumerate(np.array_split(frames, -(-len(frames) // _SHARD_FRAMES))):
+        np.save(path := file.with_name(f"shard{number}.npy"), shard)
+        shards.append(partial(np.load, path, mmap_mode="r"))
+    del frames, shard
+    options = EmOptions(max_iterations=iterations, tolerance=0)
+    checkpoints = (file.with_name(f"checkpoint{run}.npz") for run in range(runs))
+    train = partial(fit_shards, partial(replace, start), shards, options, title="EM")
+    return best_of(runs, lambda: train(checkpoint=next(checkpoints)))
 
 
 def _fit(

@@ -9,12 +9,14 @@ from sv_gmm.arrays import Floats, Integers, Mask
 from sv_gmm.mixture.parameters import Mixture
 from sv_gmm.parallel import thread_map
 
-_NEAR_NATS = 3.0
+_NEAR_NATS = 2.5
 """A component is listed if it comes this close to the best one for any row of a group."""
 _MAX_DRIFT = 0.7
-"""In nats. Both were set on speech, to cost under 0.005 of held-out log-likelihood a frame."""
+"""In nats. Both were set on speech, to cost about 0.005 of held-out log-likelihood a frame."""
 _MIN_COMPONENTS = 64
 """With fewer, a shortlist would hold most of them."""
+_LIST_STEP = 8
+"""BLAS multiplies this many components at once, and a remainder more slowly."""
 _GROUP_ROWS = 256
 _GROUPS_PER_BLOCK = 8
 _CHUNK_ROWS = 256 * _GROUP_ROWS
@@ -38,6 +40,7 @@ class Shortlists:
         for start in range(0, len(self.groups), _GROUPS_PER_BLOCK):
             some = slice(start, start + _GROUPS_PER_BLOCK)
             length = self.listed[some].sum(axis=1).max()
+            length += -length % _LIST_STEP
             lists = np.argsort(~self.listed[some], axis=1, kind="stable")[:, :length]
             blocks.append((self.groups[some].ravel(), lists.copy()))
         return blocks

@@ -85,7 +85,7 @@ def accumulate(
         log_likelihood = 0.0
         for block, lists in blocks:
             weights = 1.0 if row_weights is None else row_weights[block] / unit
-            some = rows[block]
+            some = _select(rows, block)
             if mixture.shares_origin:
                 log_densities = _about_origin(mixture, some, weights, precision, moments, lists)
             else:
@@ -104,6 +104,13 @@ def weighted_moments(deviations: Floats, weights: Floats, structure: Structure) 
     roots = np.sqrt(weights).astype(deviations.dtype, copy=False)
     deviations *= roots[:, None]
     return np.concatenate([[weights.sum()], roots @ deviations, structure.scatter(deviations)])
+
+
+def _select(rows: Floats, block: slice | Integers) -> Floats:
+    # take() is three times as quick as indexing, but first copies all of a strided array.
+    if isinstance(block, slice) or not rows.flags.c_contiguous:
+        return rows[block]
+    return rows.take(block, axis=0)
 
 
 def _about_origin(

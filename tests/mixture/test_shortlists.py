@@ -24,11 +24,11 @@ def scattered(rng, kind="diag", n_components=70):
 
 @pytest.mark.parametrize("second_order", [True, False])
 def test_rows_are_shared_among_their_lists_alone(rng, kind, second_order):
-    mixture = random_mixture(rng, kind, n_components=6)
+    mixture = random_mixture(rng, kind, n_components=12)
     rows, weights = rows_from(mixture, 107, rng), rng.random(107)
     groups = rng.permutation(100).reshape(20, 5)
-    listed = rng.permuted(np.tile(np.arange(6) < 3, (20, 1)), axis=1)
-    allowed = np.ones((107, 6), bool)
+    listed = rng.permuted(np.tile(np.arange(12) < 8, (20, 1)), axis=1)
+    allowed = np.ones((107, 12), bool)
     allowed[groups] = listed[:, None]
     densities, posteriors = textbook(mixture, rows)
     kept = (posteriors * allowed).sum(axis=1)
@@ -46,7 +46,7 @@ def test_lists_are_short_and_hold_all_that_matters_to_each_row(rng, kind, monkey
     rows = rows_from(mixture, 16_500, rng)
     chosen, posteriors = choose_shortlists(mixture, rows), mixture.posteriors(rows)
     assert_array_equal(np.sort(chosen.groups, axis=None), np.arange(16_384))
-    near = posteriors > 0.05 * posteriors.max(axis=1, keepdims=True)
+    near = posteriors > 0.083 * posteriors.max(axis=1, keepdims=True)
     assert (chosen.listed >= near[chosen.groups].any(axis=1)).all()
     assert chosen.listed.mean() < 0.2
 
