@@ -18,7 +18,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("speech", type=Path, help="the folder of real speech")
     parser.add_argument("packages", type=Path, help="the folder of unpacked Debian packages")
-    parser.add_argument("--updates", type=int, default=12000)
+    parser.add_argument("--updates", type=int, default=11000)
     parser.add_argument("-o", "--output", type=Path, default=stock)
     options = parser.parse_args()
 

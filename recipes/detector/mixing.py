@@ -2,6 +2,7 @@
 
 import numpy as np
 from material import CUES, HANGOVER, near
+from numpy.lib.stride_tricks import sliding_window_view
 from synthetic import log_uniform
 
 from sv_gmm.frontend.detector import BLOCK_STEPS, CueStream
@@ -20,9 +21,18 @@ SHARES = {
 }
 
 
+def _words(bands, labels):
+    """Short, loud stretches of speech that stand alone, each with the pauses around it."""
+    bounds = np.r_[0, np.flatnonzero(np.diff(labels, prepend=False, append=False)), len(labels)]
+    for before, start, stop, after in sliding_window_view(bounds, 4)[::2]:
+        if 28 <= stop - start <= 100 and bands[start:stop].sum() > 0.4 * (stop - start):
+            yield bands[before:after], labels[before:after]
+
+
 class Mixer:
     def __init__(self, material, rng):
-        self.material, self.rng = material, rng
+        words = [word for spoken in material["speech"] for word in _words(*spoken)]
+        self.material, self.rng = material | {"words": words}, rng
         # Two sounds add with a random phase, which matters less in a band of many bins.
         spread = np.minimum(1, np.sqrt(60 / np.diff(CUES.edges)))
         phases = rng.uniform(0, np.pi, (16 * STEPS, len(HERTZ)))
@@ -37,22 +47,14 @@ class Mixer:
 
     def spoken(self):
         rng = self.rng
-        bands, labels = self._pick("speech")
-        lead, length = int(rng.integers(40)), STEPS
-        start = 0
-        if rng.random() < 0.6:
-            onsets = np.flatnonzero(np.diff(labels.astype(int), prepend=0) > 0)
-            start = rng.choice(onsets if rng.random() < 0.7 else np.flatnonzero(labels))
-            start = max(0, start - lead * (rng.random() < 0.8))
-        if rng.random() < 0.25:
-            length = lead + int(rng.integers(45, 110))
-        backed = rng.random() < 0.55
+        bands, labels = self._word() if rng.random() < 0.25 else self._talk()
+        if rng.random() < 0.2:
+            bands, labels = self._slowed(bands, labels)
         at = int(rng.integers(300) if rng.random() < 0.3 else rng.integers(BLOCK_STEPS))
-        stop = start + min(length, STEPS - at)
-        spoken = slice(at, at + len(labels[start:stop]))
+        spoken = slice(at, min(STEPS, at + len(labels)))
         voice, truth = np.zeros((STEPS, len(HERTZ)), np.float32), np.zeros(STEPS, bool)
-        voice[spoken], truth[spoken] = bands[start:stop], labels[start:stop]
-        if backed:
+        voice[spoken], truth[spoken] = bands[: STEPS - at], labels[: STEPS - at]
+        if rng.random() < (0.55 if len(labels) > 150 else 0.35):
             other = self._sound() if rng.random() < 0.7 else self._looped("hiss")
             other = other * self._colour(4) * 10 ** -rng.uniform(0.1, rng.choice([1.5, 3.5]))
             if rng.random() < 0.5:
@@ -69,12 +71,33 @@ class Mixer:
         rng = self.rng
         bands = self._sound() * self._colour(4)
         if rng.random() < 0.2:
+            bands = self._slowed(bands, np.zeros(STEPS, bool))[0][:STEPS]
+        if rng.random() < 0.2:
             bands = self._add(bands, self._sound() * 10 ** -rng.uniform(0, 2))
         if rng.random() < 0.5:
             bands = self._add(bands, self._looped("hiss") * 10 ** -rng.uniform(1, 5))
         if rng.random() < 0.1:
             bands[rng.integers(40, 300) :] = 0
         return self._channel(bands), np.zeros(STEPS, bool)
+
+    def _talk(self):
+        bands, labels = self._pick("speech")
+        start = self.rng.integers(len(labels) - 100) if len(labels) > 200 else 0
+        start *= self.rng.random() < 0.6
+        length = self.rng.integers(70, 200) if self.rng.random() < 0.1 else STEPS
+        return bands[start:][:length], labels[start:][:length]
+
+    def _word(self):
+        bands, labels = self._pick("words")
+        start = self.rng.integers(labels.argmax() + HANGOVER + 1) * (self.rng.random() < 0.4)
+        return bands[start:], labels[start:]
+
+    def _slowed(self, bands, labels):
+        """Slower at the same pitch, as children and learners speak."""
+        places = np.arange(0, len(bands) - 1, self.rng.uniform(0.55, 0.95))
+        before = places.astype(int)
+        share = (places - before).astype(np.float32)[:, None]
+        return bands[before] * (1 - share) + bands[before + 1] * share, labels[before]
 
     def _pick(self, kind):
         return self.material[kind][self.rng.integers(len(self.material[kind]))]

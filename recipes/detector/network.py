@@ -14,8 +14,8 @@ HIDDEN, WIDTH = 96, 48
 LAGS = [[1, 0, 2], [2, 0, 4], [3, 0, 6], [0, 4, 8], [0, 12, 24], [0, 2, 7]]
 AHEAD = sum(lags[0] for lags in LAGS)
 BATCH = 32
-HOLD = 125
-THRESHOLDS = (0.0, 2.0)
+HOLD = 125  # Five seconds.
+THRESHOLDS = (-0.75, 2.0)  # Chosen on the held-out sounds and the tuning sets.
 
 
 class Network(nn.Module):
@@ -23,32 +23,35 @@ class Network(nn.Module):
         """`cues` is a sample, by which to centre and scale. The last cue is 1 if audible."""
         super().__init__()
         audible = cues[cues[..., -1] > 0]
-        mean = audible.mean(dim=0)
+        self.mean = functional.pad(audible.mean(dim=0)[:-1], (0, 1))
         # Neighbouring bands say much the same, and partly whitening them speeds learning.
         scale = 1 / audible.std(dim=0).clamp(min=0.05)
         variances, axes = torch.linalg.eigh(torch.cov((audible * scale).T))
         self.standard = scale[:, None] * (axes * (variances + 0.3) ** -0.5) @ axes.T
-        self.standard[-1] = -mean[:-1] @ self.standard[:-1]
-        self.standard[-1, -1] = 1
-        self.first = nn.Linear(len(mean), HIDDEN, bias=False)
+        self.standard[-1] = torch.eye(len(scale))[-1]
+        self.first = nn.Linear(len(scale), HIDDEN, bias=False)
         self.second = nn.Linear(HIDDEN, WIDTH, bias=False)
         self.layers = nn.ModuleList(
             nn.Linear(len(lags) * WIDTH, WIDTH, bias=False) for lags in LAGS
         )
         self.last = nn.Linear(WIDTH, BLOCK_STEPS + 1, bias=False)
 
+    @torch.autocast("cpu")
     def forward(self, cues):
+        cues = torch.addcmul(cues, cues[..., -1:], -self.mean)
         hidden = self.second(torch.relu(cues @ (self.standard @ self.first.weight.T)))
         for layer, lags in zip(self.layers, LAGS, strict=True):
             taps = [
                 functional.pad(hidden, (0, 0, 0, 0, lag, -lag)) if lag else hidden for lag in lags
             ]
             hidden = taps[0] + torch.relu(layer(torch.cat(taps, dim=-1)))
-        return self.last(hidden)[AHEAD:]
+        return self.last(hidden)[AHEAD:].float()
 
     def detector(self):
+        first = self.standard @ self.first.weight.T
+        first[-1] -= self.mean @ first
         weights = {
-            "first": self.standard @ self.first.weight.T,
+            "first": first,
             "second": self.second.weight.T,
             "layers": torch.stack([layer.weight.T for layer in self.layers]),
             "last": self.last.weight.T,
@@ -68,7 +71,7 @@ def losses(scores, labels):
     spoken = torch.from_numpy(labels.any(axis=0))
     steps = scores[..., :-1].transpose(1, 2).flatten(0, 1)
     truth = torch.from_numpy(labels).float()
-    by_step = functional.binary_cross_entropy_with_logits(steps, truth, 0.4 + 1.2 * spoken)
+    by_step = functional.binary_cross_entropy_with_logits(steps, truth, 0.2 + 1.4 * spoken)
 
     sure, blocks = scores[..., -1], labels.reshape(len(scores), BLOCK_STEPS, -1).any(axis=1)
     inside, around = torch.from_numpy(blocks), torch.from_numpy(near(blocks, AHEAD))
@@ -82,7 +85,7 @@ def losses(scores, labels):
     early, ever = (sure.masked_fill(~inside | (heard > n), -30).amax(dim=0) for n in (8, len(sure)))
     missed = (0.3 * functional.softplus(-early) + functional.softplus(-ever)) * enough
     mistaken = functional.softplus(sure.amax(dim=0)) * ~spoken
-    return torch.stack([by_step, 0.3 * by_block, 0.3 * (missed + mistaken).mean()])
+    return torch.stack([by_step, 0.3 * by_block, 0.5 * (missed + mistaken).mean()])
 
 
 def train(mixer, updates):
@@ -90,7 +93,7 @@ def train(mixer, updates):
     network = Network(torch.from_numpy(mixer.batch(8 * BATCH)[0]))
     inner = [each for each in network.parameters() if each is not network.last.weight]
     optimisers = [
-        torch.optim.Muon(inner, lr=0.008, weight_decay=0.03),
+        torch.optim.Muon(inner, lr=0.007, weight_decay=0.03),
         torch.optim.AdamW(network.last.parameters(), lr=0.003),
     ]
     schedules = [

@@ -28,6 +28,7 @@ EFFECTS = (
     "tuxpaint-stamps-default/**/household/**/*.ogg",
     "tuxpaint-stamps-default/**/vehicles/**/*.ogg",
 )
+UNTOUCHED_MUSIC = "nexuiz-music/**/*.ogg"  # Neither trained nor tuned on.
 SPOKEN_NAMES = "tuxpaint-stamps-default/**/*_desc*.ogg"
 SOUNDFONTS = "*-soundfont*/**/*.sf2"
 

@@ -20,6 +20,7 @@ BLOCK_STEPS = 4
 
 _SILENCE = 1e-25
 _BANDS_PER_PRODUCT = 16
+_MAX_BLOCKS = 10_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -108,6 +109,13 @@ class SpeechDetector(Cues):
     def __post_init__(self) -> None:
         if not all(np.isfinite(getattr(self, field.name)).all() for field in fields(self)):
             raise SettingsError("the speech detector's numbers must be finite")
+        times = (self.spans - 1, self.ripple_lags - 1, self.lags, self.hold - 1)
+        if not all(t.dtype.kind == "i" and ((t >= 0) & (t < _MAX_BLOCKS)).all() for t in times):
+            raise SettingsError("the speech detector's spans and lags are out of range")
+        try:  # One run over silence checks that the shapes agree.
+            self.stream(Framing(16000, 400, 160)).finish()
+        except (ValueError, IndexError, TypeError) as error:
+            raise SettingsError("the speech detector's arrays do not fit together") from error
 
     @staticmethod
     @cache
@@ -159,7 +167,7 @@ class SpeechStream:
         scores = self._scores(steps[:count].reshape(-1, BLOCK_STEPS, steps.shape[1]))
         least_score, least_sure = self._detector.thresholds
         sure = _trailing(np.maximum, self._sure.extend(scores[:, -1:]), int(self._detector.hold))
-        speech = ((scores[:, :-1] > least_score) & (sure > least_sure)).ravel()
+        speech = ((scores[:, :-1] > least_score) & (sure > least_sure)).reshape(count)
 
         start, self._next_step = max(self._next_step, 0), self._next_step + count
         own = _covering(start, self._next_step, self._step_ticks, self._frame_ticks)

@@ -134,7 +134,22 @@ def test_memory_is_flat():
     assert held[1] - held[0] < 100 * len(power) / 2
 
 
-def test_damaged_weights_are_refused():
+@pytest.mark.parametrize(
+    ("name", "damage", "message"),
+    [
+        ("last", lambda array: array * np.nan, "finite"),
+        ("hold", lambda array: array * 1000, "out of range"),
+        ("lags", lambda array: -array, "out of range"),
+        ("first", lambda array: array[1:], "fit together"),
+        ("last", lambda array: array[:, 1:], "fit together"),
+    ],
+)
+def test_damaged_arrays_are_refused(name, damage, message):
     stock = SpeechDetector.stock()
-    with pytest.raises(SettingsError, match="finite"):
-        dataclasses.replace(stock, last=stock.last * np.nan)
+    with pytest.raises(SettingsError, match=message):
+        dataclasses.replace(stock, **{name: damage(getattr(stock, name))})
+
+
+def test_real_music_is_not_speech_but_a_voice_over_it_is(audio_formats):
+    assert not detect(soundfile.read(audio_formats / "pairs" / "music-alone.flac")[0]).any()
+    assert detect(soundfile.read(audio_formats / "pairs" / "music-a.flac")[0]).mean() > 0.5
