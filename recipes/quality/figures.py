@@ -58,7 +58,7 @@ def main():
         cells = [f"{np.median(each[:, index]):.2f}, {unusual(each):.0%}" for each in found.values()]
         row(family, *cells, f"{np.mean(found[0.75][:, :-1].argmax(axis=1) == index):.0%}")
 
-    row("Speech", "Recordings", "Not ordinary", "Narrowband")
+    row("Speech", "Recordings", "Past a limit", "Narrowband")
     for name in SETS:
         real_row(name, map(read, {path for _, path in listed(arguments.speech, f"{name}.trials")}))
     real_row("Single words", map(read, arguments.speech.glob("words/*/*")))
