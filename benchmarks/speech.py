@@ -12,8 +12,8 @@ from sv_gmm import FrontEnd
 from sv_gmm.arrays import Floats
 from sv_gmm.files import atomic_write
 from sv_gmm.frontend.audio import Segment
-from sv_gmm.frontend.features import Extractor
-from sv_gmm.model.screening import find_failures
+from sv_gmm.frontend.mfcc import Extractor
+from sv_gmm.training.screening import find_failures
 from sv_gmm.parallel import thread_map
 
 RATE = 16000

@@ -34,34 +34,34 @@ if TYPE_CHECKING:
     from sv_gmm.evaluation.metrics import Cost as Cost
     from sv_gmm.evaluation.metrics import evaluate as evaluate
     from sv_gmm.experiment.runner import run_experiment as run_experiment
-    from sv_gmm.frontend.features import FrontEnd as FrontEnd
+    from sv_gmm.frontend.mfcc import FrontEnd as FrontEnd
     from sv_gmm.mixture.estimator import GaussianMixture as GaussianMixture
-    from sv_gmm.model.calibrating import calibrate as calibrate
     from sv_gmm.model.config import Config as Config
     from sv_gmm.model.decision import Decision as Decision
     from sv_gmm.model.model import Model as Model
-    from sv_gmm.model.training import train as train
     from sv_gmm.model.trials import score as score
     from sv_gmm.speakers.verifier import Identification as Identification
     from sv_gmm.speakers.verifier import Verifier as Verifier
+    from sv_gmm.training.local import calibrate as calibrate
+    from sv_gmm.training.pipeline import train as train
 
 # Names load on first use, so that verifying never pays for scikit-learn or librosa.
 _HOMES = {
     "Config": "model.config",
     "Cost": "evaluation.metrics",
     "Decision": "model.decision",
-    "FrontEnd": "frontend.features",
+    "FrontEnd": "frontend.mfcc",
     "GaussianMixture": "mixture.estimator",
     "Identification": "speakers.verifier",
     "Model": "model.model",
     "Verifier": "speakers.verifier",
-    "calibrate": "model.calibrating",
+    "calibrate": "training.local",
     "evaluate": "evaluation.metrics",
     "read_protocol": "corpus.lists",
     "read_utterances": "corpus.lists",
     "run_experiment": "experiment.runner",
     "score": "model.trials",
-    "train": "model.training",
+    "train": "training.pipeline",
 }
 __all__ = [
     "AudioError",

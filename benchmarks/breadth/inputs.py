@@ -12,7 +12,7 @@ from benchmarks.bench import Bench
 from benchmarks.speech import RATE, Rows, read_samples, write_rows, write_wav
 from sv_gmm.arrays import Floats
 from sv_gmm.frontend.analysis import Analysis
-from sv_gmm.frontend.features import Extractor, FrontEnd
+from sv_gmm.frontend.mfcc import Extractor, FrontEnd
 from sv_gmm.model.batches import try_analyse
 
 _SPEEDS = (1.0, 0.9, 1.1, 0.95, 1.05)

@@ -18,7 +18,7 @@ from sv_gmm import FrontEnd
 from sv_gmm.arrays import Floats
 from sv_gmm.cli.features import features, output_names
 from sv_gmm.frontend.analysis import Analysis, analyse
-from sv_gmm.frontend.features import Extractor
+from sv_gmm.frontend.mfcc import Extractor
 from sv_gmm.parallel import thread_map
 
 Peer: TypeAlias = tuple[Measurement, Mapping[int, Floats]]

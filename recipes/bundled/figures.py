@@ -20,7 +20,7 @@ from sv_gmm.corpus.types import Protocol, Utterance
 from sv_gmm.frontend.audio import Segment, duration
 from sv_gmm.model.model import Band
 from sv_gmm.model.samples import Listener, collect, measure_protocol, measure_trials, templates_of
-from sv_gmm.model.training import with_thresholds
+from sv_gmm.training.pipeline import with_thresholds
 from sv_gmm.model.trials import Scores
 from sv_gmm.settings import merge
 

@@ -29,7 +29,7 @@ CHANNELS = set(FAMILIES) - {"speed", "noise", "music", "hum"}  # The rest come w
 
 
 def spectra(samples, framing=FRAMING):
-    return np.concatenate([block.power for block in Stft(framing).push(samples)])
+    return np.concatenate(list(Stft(framing).push(samples)))
 
 
 def near(mask, reach):

@@ -20,7 +20,7 @@ ORDINARY = {
     "hum": 0.25,
     "colouring": 0.6,
     "muffled": 0.32,
-    "thin": 0.35,
+    "thin": 0.25,
     "clipping": 0.6,
     "denoiser": 0.45,
     "codec": 0.25,

@@ -65,7 +65,7 @@ def sources(speech, packages, *, held_out):
 def spectra(samples, framing=FRAMING):
     if framing.rate != RATE:
         samples = soxr.resample(samples, RATE, framing.rate)
-    return np.concatenate([block.power for block in Stft(framing).push(samples)])
+    return np.concatenate(list(Stft(framing).push(samples)))
 
 
 def speech_in(power, framing=FRAMING):

@@ -135,4 +135,6 @@ def _report(decision: Decision, answer: str, as_json: bool) -> int:
             f"{decision.speech_seconds:.1f} s of speech"
             f"{', telephone band' * decision.telephone_band})"
         )
+        if decision.advice:
+            show(f"This may be why: {decision.advice}.")
     return ACCEPT if decision else REJECT

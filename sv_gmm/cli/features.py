@@ -3,6 +3,7 @@
 import os
 from collections import Counter
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Annotated
@@ -16,12 +17,12 @@ from sv_gmm.cli.outputs import check_folder
 from sv_gmm.cli.terminal import show
 from sv_gmm.corpus.folders import find_audio
 from sv_gmm.errors import AudioError, SettingsError
-from sv_gmm.failures import settle
+from sv_gmm.failures import attempt, settle
 from sv_gmm.files import atomic_write
-from sv_gmm.frontend.analysis import Analysis
+from sv_gmm.frontend.analysis import Analyser
 from sv_gmm.frontend.audio import Audio
-from sv_gmm.frontend.features import Extractor, FrontEnd
-from sv_gmm.model.batches import try_analyse
+from sv_gmm.frontend.features import Features
+from sv_gmm.frontend.mfcc import Extractor, FrontEnd
 from sv_gmm.model.config import Config
 from sv_gmm.model.model import Model
 from sv_gmm.parallel import batched, distribute, thread_count
@@ -61,10 +62,13 @@ def features(
     check_folder(output, output)
     jobs = _jobs(audio, output.absolute())
     if vectors:
-        system = Model.of(model)
-        write = partial(_write, system.extractors, system.vector, channel)
+        trained = Model.of(model)
+        write = partial(
+            _write, replace(trained.system.analyser, estimator=None), trained.vector, channel
+        )
     else:
-        write = partial(_write, [_extractor(model, config)], _frames, channel)
+        analyser = _analyser(model, config)
+        write = partial(_write, analyser, partial(_frames, analyser.extractors[0]), channel)
     with options.workers(threads, scheduler):
         batches = list(batched(jobs, min(1 + len(jobs) // (16 * thread_count()), _MAX_BATCH)))
         # Standard input cannot pass to another process.
@@ -104,30 +108,31 @@ def _jobs(arguments: Sequence[str], output: Path) -> list[tuple[Audio, Path]]:
     return [(each, output / name) for each, name in zip(inputs.values(), names, strict=True)]
 
 
-def _extractor(model: str | None, config: Path | None) -> Extractor:
+def _analyser(model: str | None, config: Path | None) -> Analyser[Extractor]:
     if model is not None:
-        return Model.of(model).extractors[0]
+        own = Model.of(model).system.analyser
+        return Analyser(own.extractors[:1], own.detector)
     if config is None:
-        return Extractor.of(FrontEnd())
+        return Analyser([Extractor.of(FrontEnd())])
     # Settings that name no system change the default front end, not a preset's.
     names_system = read_toml(config).keys() & {"preset", "subsystems"}
     settings = Config.of(config) if names_system else Config.of(config, subsystems=[{}])
-    return Extractor.of(settings.subsystems[0].front_end)
+    return Analyser([Extractor.of(settings.subsystems[0].front_end)])
 
 
-def _frames(analysis: Analysis) -> Floats:
-    return analysis.frames[0]
+def _frames(extractor: Extractor, found: Features) -> Floats:
+    return extractor.normalised(found.streams[0], found.speech)
 
 
 def _write(
-    extractors: Sequence[Extractor],
-    reduce: Callable[[Analysis], Floats],
+    analyser: Analyser[Extractor],
+    reduce: Callable[[Features], Floats],
     channel: int | None,
     jobs: Sequence[tuple[Audio, Path]],
 ) -> list[AudioError]:
     failures = []
     for audio, path in jobs:
-        if isinstance(result := try_analyse(audio, extractors, channel), AudioError):
+        if isinstance(result := attempt(analyser, audio, channel=channel), AudioError):
             failures.append(result)
         else:
             array = reduce(result)

@@ -10,10 +10,11 @@ import typer
 from sv_gmm.cli import options
 from sv_gmm.cli.terminal import show, show_json
 from sv_gmm.errors import AudioError, NoSpeechError
-from sv_gmm.frontend.analysis import analyse
 from sv_gmm.frontend.audio import open_audio
+from sv_gmm.frontend.quality import CONDITIONS, NARROWBAND
 from sv_gmm.model.decision import DEFAULT_POINT
 from sv_gmm.model.model import Model
+from sv_gmm.scoring.calibration import Band
 from sv_gmm.speakers.store import Store
 from sv_gmm.sqlite import is_database
 
@@ -55,6 +56,7 @@ def _is_archive(path: Path) -> bool:
 
 
 def _model(model: Model) -> dict[str, Any]:
+    usual = model.calibrator.usual_regime
     subsystems = [
         f"{each.band} band, {each.background.n_components} components, "
         f"{each.front_end.dimension} features, {each.backend.kind}"
@@ -62,13 +64,12 @@ def _model(model: Model) -> dict[str, Any]:
     ]
     return {
         "kind": "model",
-        "sample_rate": model.extractors[0].front_end.sample_rate,
+        "sample_rate": model.system.analyser.framing.rate,
         "subsystems": subsystems,
         "calibrated": model.is_calibrated,
         "far": model.threshold()[1],
         "thresholds": {
-            band.name.lower(): model.threshold(DEFAULT_POINT, band)[0]
-            for band in model.calibrations
+            band.name.lower(): model.threshold(DEFAULT_POINT, usual + band)[0] for band in Band
         },
         "statistics_key": model.statistics_key,
         "provenance": {k: v for k, v in model.provenance.items() if not k.endswith("_digests")},
@@ -98,10 +99,13 @@ def _audio(path: Path, channel: int | None) -> dict[str, Any]:
             "seconds": recording.seconds(),
         }
     try:
-        found = analyse(path, Model.bundled().extractors[:1], channel=channel)
+        found = Model.bundled().system.analyser(path, channel=channel)
     except NoSpeechError as error:
         return facts | {"speech_seconds": 0.0, "problem": str(error)}
-    return facts | {"speech_seconds": found.speech_seconds, "telephone_band": found.narrowband}
+    severities = dict(zip(CONDITIONS, found.conditions.round(2).tolist(), strict=True))
+    del severities[CONDITIONS[NARROWBAND]]
+    facts |= {"speech_seconds": found.speech_seconds, "telephone_band": found.narrowband}
+    return facts | {"conditions": severities}
 
 
 def _lines(facts: Mapping[str, Any], indent: str = "") -> Iterator[str]:

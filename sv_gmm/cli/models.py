@@ -12,11 +12,11 @@ from sv_gmm.corpus.folders import read_folders
 from sv_gmm.corpus.lists import read_utterances
 from sv_gmm.corpus.types import Utterance
 from sv_gmm.errors import SettingsError
-from sv_gmm.model import training
 from sv_gmm.model.config import PRESETS
 from sv_gmm.model.model import Model
 from sv_gmm.speakers.store import Store, check_compatible
 from sv_gmm.speakers.verifier import Verifier
+from sv_gmm.training import local, pipeline
 
 _Folders = Annotated[
     list[Path] | None,
@@ -78,7 +78,7 @@ def train(
     if cache is not None:
         check_folder(cache, cache)
     with options.workers(threads, scheduler):
-        model = training.train(
+        model = pipeline.train(
             utterances,
             n_components=components,
             preset=preset,
@@ -119,15 +119,13 @@ def calibrate(
       sv-gmm calibrate office/ -o office.npz
       sv-gmm calibrate office/ -o office.npz --store office.db
     """
-    from sv_gmm.model import calibrating
-
     utterances = _corpus(folders, listing, root)
     check_output(output, [listing, model, *{each.audio.path for each in utterances}])
     start = None if model is None else Model.of(model)
     if store is not None:
         with Store(store, None).open("read") as tables:
             check_compatible(tables.model, start := start or tables.model, tables.name)
-    result = calibrating.calibrate(utterances, start, far=far, on_bad=options.on_bad(skip_bad))
+    result = local.calibrate(utterances, start, far=far, on_bad=options.on_bad(skip_bad))
     result.save(output)
     show(*result.provenance["calibration"]["summary"], f"wrote {output}")
     if store is not None:

@@ -164,6 +164,13 @@ def choose_from_session(utterances: Iterable[Utterance], *, max_tests: int) -> C
     return enrolment, tests[:max_tests]
 
 
+def equal_parts(audio: Segment, seconds: float, count: int) -> list[Segment]:
+    """`audio`, which lasts `seconds`, cut into `count` segments."""
+    starts = [audio.start + seconds * part / count for part in range(count)]
+    spans = zip(starts, [*starts[1:], audio.end], strict=True)
+    return [replace(audio, start=start, end=end) for start, end in spans]
+
+
 def group_by(
     utterances: Iterable[Utterance], key: Callable[[Utterance], K]
 ) -> dict[K, list[Utterance]]:
@@ -199,9 +206,7 @@ def _cut(
     for each in utterances:
         audio, seconds = each.audio, length(each.audio)
         count = max(2 if sizes[each.speaker] == 1 else 1, round(seconds / SEGMENT_SECONDS))
-        starts = [audio.start + seconds * part / count for part in range(count)]
-        for start, end in zip(starts, [*starts[1:], audio.end], strict=True):
-            segment = replace(audio, start=start, end=end)
+        for segment in equal_parts(audio, seconds, count):
             sources[Utterance(f"{each.id}#{len(sources)}", each.speaker, segment)] = audio
             if count > 1:
                 lengths[segment] = seconds / count

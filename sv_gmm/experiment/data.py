@@ -19,9 +19,9 @@ from sv_gmm.experiment.options import BUNDLED, Source, SplitOptions, TrialSet
 from sv_gmm.failures import OnBad, settle
 from sv_gmm.files import atomic_write
 from sv_gmm.frontend.audio import Segment
-from sv_gmm.model.screening import measure_lengths
 from sv_gmm.parallel import batched, distribute
 from sv_gmm.progress import track
+from sv_gmm.training.screening import measure_lengths
 
 HELD_OUT = "held-out"
 _BATCH = 256

@@ -21,8 +21,8 @@ from sv_gmm.files import atomic_write
 from sv_gmm.frontend.audio import Segment
 from sv_gmm.model.config import Config
 from sv_gmm.model.model import Model
-from sv_gmm.model.training import train
 from sv_gmm.model.trials import score
+from sv_gmm.training.pipeline import train
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,9 +45,9 @@ def recipe_key(recipe: Config | str, training: Training) -> str:
     """Equal for recipes that give the same model, wherever their files are."""
     if isinstance(recipe, str):
         return _model_key(finished_model(recipe))
-    noise_folder = recipe.augmentation.noise_folder
-    noises = [Segment(path) for path in find_audio(noise_folder)] if noise_folder else []
-    return content_key(recipe.with_noise_folder(""), audio_key(noises), training.key)
+    folders = recipe.augmentation.noise_folder, recipe.augmentation.music_folder
+    sounds = [audio_key([*map(Segment, find_audio(each))]) if each else "" for each in folders]
+    return content_key(recipe.with_folders(lambda _: ""), sounds, training.key)
 
 
 def obtain_model(

@@ -1,103 +1,136 @@
 """One pass over a recording: decode it, find the speech, and give each extractor's frames."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Hashable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Generic, Protocol, TypeVar
 
 import numpy as np
 
-from sv_gmm.arrays import Floats, Mask
+from sv_gmm.arrays import Floats, Integers, Mask
 from sv_gmm.errors import NoSpeechError, SettingsError
 from sv_gmm.frontend.audio import Audio, Signal, open_audio
-from sv_gmm.frontend.bandwidth import is_narrowband
-from sv_gmm.frontend.features import Extractor, FrontEnd
-from sv_gmm.frontend.speech import Detector
-from sv_gmm.frontend.stft import Stft
+from sv_gmm.frontend.detector import SpeechDetector
+from sv_gmm.frontend.features import Features
+from sv_gmm.frontend.quality import CONDITIONS, ConditionEstimator
+from sv_gmm.frontend.stft import Framing, Stft
 
 MIN_SPEECH_SECONDS = 0.2
 """Low enough for one short word."""
 
-_PLOT_RANGE = 1e-12
+_BLOCK_SECONDS = 10
+_SILENCE = 1e-12  # Of the loudest frame's power.
+
+
+class FrameExtractor(Protocol):
+    """What an analyser needs of `mfcc.Extractor`."""
+
+    @property
+    def framing(self) -> Framing: ...
+
+    @property
+    def filter_key(self) -> Hashable: ...
+
+    def log_energies(self, power: Floats) -> Floats: ...
+
+    def cepstra(self, log_energies: Floats) -> Floats: ...
+
+    def frames(self, cepstra: Floats, speech: Integers) -> Floats: ...
+
+
+E = TypeVar("E", bound=FrameExtractor, covariant=True)
 
 
 @dataclass(frozen=True, eq=False)
-class Analysis:
-    """What the front end found in one recording.
+class Analyser(Generic[E]):
+    """All that shapes features. Without an `estimator`, every recording counts as undistorted."""
 
-    `frames` has an (n, dimension) array for each extractor, and `speech` marks the speech among
-    all frames of the recording.
-    """
+    extractors: Sequence[E]
+    detector: SpeechDetector = field(default_factory=SpeechDetector.stock)
+    estimator: ConditionEstimator | None = None
 
-    name: str
-    frames: tuple[Floats, ...]
-    seconds: float
-    speech_seconds: float
-    speech: Mask
-    narrowband: bool
+    def __post_init__(self) -> None:
+        if len({each.framing for each in self.extractors}) != 1:
+            raise SettingsError("expected front ends that share one sample rate, window and hop")
 
+    @property
+    def framing(self) -> Framing:
+        return self.extractors[0].framing
 
-def analyse(
-    audio: Audio,
-    extractors: Sequence[Extractor],
-    *,
-    channel: int | None = None,
-    min_speech_seconds: float = MIN_SPEECH_SECONDS,
-) -> Analysis:
-    """Run extractors that share a rate, window and hop. Samples and spectra are never held whole.
+    def __call__(self, audio: Audio, *, channel: int | None = None) -> Features:
+        """Samples and spectra are never held whole.
 
-    Raises `AudioError` for unusable audio, and its subclass `NoSpeechError` for too little speech.
-    """
-    framings = {extractor.front_end.framing for extractor in extractors}
-    if len(framings) != 1:
-        raise SettingsError("expected front ends that share one sample rate, window and hop")
-    (framing,) = framings
-    # Of extractors with the same filters, the one with the most cepstra computes them for all.
-    by_size = sorted(extractors, key=lambda extractor: extractor.front_end.n_cepstra)
-    widest = {extractor.filter_key: extractor for extractor in by_size}
-    blocks: dict[bytes, list[Floats]] = {key: [] for key in widest}
-    stft, detector = Stft(framing), Detector(framing)
-    with open_audio(audio) as recording:
-        for samples in recording.mono(framing.rate, channel):
-            for spectra in stft.push(samples):
-                detector.add(spectra)
-                for key, extractor in widest.items():
-                    blocks[key].append(extractor.cepstra(spectra.power))
+        Unusable audio raises `AudioError`, and too little speech its subclass `NoSpeechError`.
+        """
+        framing, estimator = self.framing, self.estimator
+        by_filters = {each.filter_key: each for each in self.extractors}
+        cepstra: list[list[Floats]] = [[] for _ in self.extractors]
+        masks, levels, summaries = [np.empty(0, bool)], [], []
+        with open_audio(audio) as reader:
+            for power, speech in self._blocks(reader.mono(framing.rate, channel, self.detector)):
+                energies = {key: each.log_energies(power) for key, each in by_filters.items()}
+                for own, extractor in zip(cepstra, self.extractors, strict=True):
+                    own.append(extractor.cepstra(energies[extractor.filter_key]))
+                masks.append(speech)
+                levels.append(np.einsum("nb->n", power))
+                if estimator:
+                    summaries.append(estimator.summarise(power, speech, framing))
 
-    seconds = recording.seconds_read
-    if seconds < min_speech_seconds:
-        raise NoSpeechError(
-            f"{recording.name}: too short: {seconds:.2f} s, "
-            f"where {min_speech_seconds:g} s of speech is needed"
+        speech, hop_seconds = np.concatenate(masks), framing.hop / framing.rate
+        rows = np.flatnonzero(speech)
+        _check_speech(reader.name, reader.seconds_read, len(rows) * hop_seconds)
+        level = np.concatenate(levels)
+        audible = level > _SILENCE * level.max()
+        return Features(
+            name=reader.name,
+            streams=tuple(
+                each.frames(_fill_silence(np.concatenate(cepstra.pop(0)), audible), rows)
+                for each in self.extractors
+            ),
+            speech=speech,
+            hop_seconds=hop_seconds,
+            seconds=reader.seconds_read,
+            conditions=(
+                estimator.estimate(np.sum(summaries, axis=0))
+                if estimator
+                else np.zeros(len(CONDITIONS))
+            ),
         )
-    if (found := detector.decide()) is None:
-        raise NoSpeechError(f"{recording.name}: no speech found, only silence, noise or tones")
-    speech = np.flatnonzero(found.speech)
-    speech_seconds = len(speech) * framing.hop / framing.rate
-    if speech_seconds < min_speech_seconds:
+
+    def _blocks(self, signal: Iterable[Floats]) -> Iterator[tuple[Floats, Mask]]:
+        """Power spectra and which are speech, in blocks that do not depend on the decoder's."""
+        size, detection = self.framing.count(_BLOCK_SECONDS), self.detector.stream(self.framing)
+        power: Floats = np.empty((0, 0), np.float32)
+        speech: Mask = np.empty(0, bool)
+        for block in Stft(self.framing).spectra(signal):
+            power = np.concatenate([power, block]) if len(power) else block
+            speech = np.concatenate([speech, detection.push(block)])
+            # The last block takes the remainder, since a short one tells little of the conditions.
+            while len(speech) >= size * 3 // 2:
+                yield power[:size], speech[:size]
+                power, speech = power[size:], speech[size:]
+        if len(power):
+            yield power, np.concatenate([speech, detection.finish()])
+
+
+def spectrogram(signal: Signal, framing: Framing) -> Floats:
+    """(frames, bins) decibels under the peak, for a plot. Rows line up with `Features.speech`."""
+    with open_audio(signal) as reader:
+        power = np.concatenate(list(Stft(framing).spectra(reader.mono(framing.rate))))
+    return np.asarray(10 * np.log10(np.maximum(power / (power.max() or 1), _SILENCE)))
+
+
+def _check_speech(name: str, seconds: float, speech_seconds: float) -> None:
+    least = f"{MIN_SPEECH_SECONDS:g} s"
+    if seconds < MIN_SPEECH_SECONDS:
         raise NoSpeechError(
-            f"{recording.name}: too little speech: {speech_seconds:.2f} s, "
-            f"where {min_speech_seconds:g} s is needed"
+            f"{name}: too short: {seconds:.2f} s, where {least} of speech is needed"
         )
-    cepstra = {key: _fill_silence(np.concatenate(blocks.pop(key)), found.audible) for key in widest}
-    return Analysis(
-        name=recording.name,
-        frames=tuple(each.frames(cepstra[each.filter_key], speech) for each in extractors),
-        seconds=seconds,
-        speech_seconds=speech_seconds,
-        speech=found.speech,
-        narrowband=is_narrowband(found, min(recording.rate, framing.rate)),
-    )
-
-
-def spectrogram(signal: Signal, front_end: FrontEnd) -> Floats:
-    """(frames, bins) decibels under the peak, for a plot. Rows line up with `Analysis.speech`."""
-    framing = front_end.framing
-    stft = Stft(framing)
-    with open_audio(signal) as recording:
-        blocks = [each.power for part in recording.mono(framing.rate) for each in stft.push(part)]
-    if not blocks:
-        raise NoSpeechError(f"{signal.name}: shorter than one frame")
-    power = np.concatenate(blocks)
-    return np.asarray(10 * np.log10(np.maximum(power / (power.max() or 1), _PLOT_RANGE)))
+    if not speech_seconds:
+        raise NoSpeechError(f"{name}: no speech found, only silence, noise, music or tones")
+    if speech_seconds < MIN_SPEECH_SECONDS:
+        raise NoSpeechError(
+            f"{name}: too little speech: {speech_seconds:.2f} s, where {least} is needed"
+        )
 
 
 def _fill_silence(cepstra: Floats, audible: Mask) -> Floats:

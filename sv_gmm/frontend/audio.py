@@ -16,9 +16,10 @@ from numpy.typing import ArrayLike
 from sv_gmm.arrays import Floats
 from sv_gmm.errors import AudioError
 from sv_gmm.frontend import decoding
+from sv_gmm.frontend.channels import ChannelSurvey
+from sv_gmm.frontend.detector import SpeechDetector
 from sv_gmm.frontend.samples import MAX_CHANNELS, ArrayDecoder, Decoder, check_finite, is_number
-from sv_gmm.frontend.speech import Detector
-from sv_gmm.frontend.stft import Framing, Stft
+from sv_gmm.frontend.stft import Framing
 
 AUDIO_SUFFIXES = frozenset(
     {".3gp", ".aac", ".aif", ".aifc", ".aiff", ".amr", ".au", ".avi", ".caf", ".flac", ".m4a"}
@@ -147,28 +148,28 @@ class Reader:
         self._check_length(seconds := (min(length, self._stop or inf) - self._start) / self.rate)
         return seconds
 
-    def mono(self, rate: int, channel: int | None = None) -> Iterator[Floats]:
-        """Yield one channel in blocks, at `rate`."""
+    def mono(
+        self, rate: int, channel: int | None = None, detector: SpeechDetector | None = None
+    ) -> Iterator[Floats]:
+        """Yield one channel in blocks, at `rate`: by default, where `detector` finds most."""
         count = self._decoder.channels
         channel = self._channel if channel is None else channel
         if channel is None:
             self._decoder.check_channels()
-            channel = self._best_channel() if count > 1 else 0
+            channel = self._best_channel(detector or SpeechDetector.stock()) if count > 1 else 0
         if not 0 <= channel < count:
             raise self._error(f"has no channel {channel}, only {count} counted from 0")
         blocks = (block[:, channel : channel + 1] for block in self._blocks())
         return (block[:, 0] for block in self._resample(blocks, rate, channels=1, quality="HQ"))
 
-    def _best_channel(self) -> int:
+    def _best_channel(self, detector: SpeechDetector) -> int:
         # Mixing would cancel channels in antiphase, and the loudest one may hold only noise.
         framing, count = _CHANNEL_SURVEY, self._decoder.channels
-        surveys = [(Stft(framing), Detector(framing)) for _ in range(count)]
+        surveys = [ChannelSurvey(detector, framing) for _ in range(count)]
         for block in self._resample(self._blocks(), framing.rate, channels=count, quality="LQ"):
-            for samples, (stft, detector) in zip(block.T, surveys, strict=True):
-                for spectra in stft.push(samples):
-                    detector.add(spectra)
-        findings = (detector.decide() for _, detector in surveys)
-        return int(np.argmax([found.clarity if found else 0 for found in findings]))
+            for samples, survey in zip(block.T, surveys, strict=True):
+                survey.push(samples)
+        return int(np.argmax([survey.clarity() for survey in surveys]))
 
     def _resample(
         self, blocks: Iterator[Floats], rate: int, *, channels: int, quality: str

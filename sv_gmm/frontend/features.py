@@ -1,184 +1,71 @@
-"""The settings of a front end, and its steps from power spectra to cepstra and deltas."""
+"""What the front end makes of a stretch of audio."""
 
-from dataclasses import dataclass
-from functools import cache, cached_property
-from typing import Literal, get_args
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 
-from sv_gmm.arrays import Floats, Integers
-from sv_gmm.errors import SettingsError
-from sv_gmm.frontend.audio import Audio
-from sv_gmm.frontend.filters import Filters
-from sv_gmm.frontend.normalisation import Normalisation, normalise
-from sv_gmm.frontend.stft import Framing
-
-LOG_FLOOR = 1e-8
-"""The share of a frame's mean filter energy that is added to each filter before the log."""
-
-_BLOCK_FRAMES = 2048
+from sv_gmm.arrays import Floats, Mask
+from sv_gmm.frontend.quality import NARROWBAND
 
 
-@dataclass(frozen=True, kw_only=True)
-class FrontEnd:
-    """How audio becomes frames; docs/frontend.md explains each setting.
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Features:
+    """The frames of a recording or of a part of one. Times are seconds into the recording.
 
-    The default gives 13 MFCCs with deltas and delta-deltas: `FrontEnd().extract("a.wav")`.
+    Frames are normalised only when they are scored, so a part is treated as if it stood alone.
     """
 
-    sample_rate: int = 16000
-    window_seconds: float = 0.025
-    hop_seconds: float = 0.010
-    n_filters: int = 40
-    scale: Literal["mel", "linear"] = "mel"
-    low_hz: float = 100.0
-    high_hz: float | None = None
-    preemphasis: float = 0.97
-    n_cepstra: int = 13
-    n_deltas: int = 13
-    n_double_deltas: int = 13
-    delta_width: int = 5
-    normalisation: Normalisation = "mean-variance"
-    sliding_seconds: float = 3.0
-    speech_only: bool = True
-
-    def __post_init__(self) -> None:
-        self._check_range("sample_rate", 8000, 48000, whole=True)
-        self._check_range("window_seconds", 0.02, 0.064)
-        self._check_range("hop_seconds", 0.004, 0.02)
-        self._check_range("n_filters", 2, 256, whole=True)
-        self._check_choice("scale", ("mel", "linear"))
-        if self.high_hz is not None:
-            self._check_range("high_hz", 100, self.sample_rate / 2)
-        self._check_range("low_hz", 0, self.top_hz - 100)
-        self._check_range("preemphasis", 0, 1)
-        self._check_range("n_cepstra", 1, self.n_filters, whole=True)
-        self._check_range("n_deltas", 0, self.n_cepstra, whole=True)
-        self._check_range("n_double_deltas", 0, self.n_cepstra, whole=True)
-        self._check_range("delta_width", 3, 31, whole=True)
-        if self.delta_width % 2 == 0:
-            raise SettingsError(f"delta_width must be odd, not {self.delta_width}")
-        self._check_choice("normalisation", get_args(Normalisation))
-        self._check_range("sliding_seconds", 0.1, 60)
-        if not isinstance(self.speech_only, bool):
-            raise SettingsError(f"speech_only must be true or false, not {self.speech_only!r}")
+    name: str
+    streams: tuple[Floats, ...]
+    """Each front end's (n, dimension) frames: those of speech, or all if it keeps all."""
+    speech: Mask
+    """Which of all the frames hold speech."""
+    hop_seconds: float
+    seconds: float
+    start: float = 0.0
+    conditions: Floats
+    """How severe each of `quality.CONDITIONS` is in the whole recording."""
 
     @property
-    def dimension(self) -> int:
-        return self.n_cepstra + self.n_deltas + self.n_double_deltas
+    def times(self) -> Floats:
+        """When each frame of speech starts."""
+        return self.start + self.hop_seconds * np.flatnonzero(self.speech)
 
     @property
-    def top_hz(self) -> float:
-        """The upper edge of the filter bank. By default it stays under resamplers' roll-off."""
-        return 0.95 * self.sample_rate / 2 if self.high_hz is None else self.high_hz
+    def speech_seconds(self) -> float:
+        return self.hop_seconds * int(np.count_nonzero(self.speech))
 
     @property
-    def framing(self) -> Framing:
-        rate = self.sample_rate
-        return Framing(rate, round(self.window_seconds * rate), round(self.hop_seconds * rate))
+    def narrowband(self) -> bool:
+        return bool(self.conditions[NARROWBAND] > 0.5)
 
-    @property
-    def filters(self) -> Filters:
-        return Filters(self.framing, self.n_filters, self.low_hz, self.top_hz)
+    def crop(self, start: float, end: float) -> Self:
+        """The part from `start` to `end`. It may hold no speech."""
+        first, stop = (max(0, round((at - self.start) / self.hop_seconds)) for at in (start, end))
+        speech = self.speech[first:stop]
+        before = np.count_nonzero(self.speech[:first])
+        spoken = slice(before, before + np.count_nonzero(speech))
+        streams = (
+            each[first:stop] if self._has_all(each) else each[spoken] for each in self.streams
+        )
+        start = self.start + first * self.hop_seconds
+        seconds = max(0.0, min(end, self.start + self.seconds) - start)
+        return replace(self, streams=tuple(streams), speech=speech, start=start, seconds=seconds)
 
-    def extract(self, audio: Audio, *, channel: int | None = None) -> Floats:
-        """The (n, dimension) float32 features of a recording."""
-        from sv_gmm.frontend.analysis import analyse
+    def opening(self, speech_seconds: float) -> Self:
+        """The part that ends with the first `speech_seconds` of speech."""
+        times, count = self.times, max(1, round(speech_seconds / self.hop_seconds))
+        if count >= len(times):
+            return self
+        return self.crop(self.start, times[count - 1] + self.hop_seconds)
 
-        return analyse(audio, [Extractor.of(self)], channel=channel).frames[0]
+    def only(self, kept: Mask) -> Self:
+        """Just some frames of speech, such as one speaker's. `kept` lines up with `times`."""
+        speech = self.speech.copy()
+        speech[self.speech] = kept
+        streams = (each[speech if self._has_all(each) else kept] for each in self.streams)
+        return replace(self, streams=tuple(streams), speech=speech)
 
-    def filter_bank(self) -> Floats:
-        """(n_filters, bins) float32 weights on a power spectrum, with the pre-emphasis in them."""
-        framing = self.framing
-        triangles = self.filters.mel() if self.scale == "mel" else self.filters.linear()
-        if not triangles.any(axis=1).all():
-            raise SettingsError(
-                f"n_filters = {self.n_filters} leaves filters with no frequency bin; "
-                "use fewer, a wider band or a longer window"
-            )
-        delay = np.exp(-2j * np.pi * framing.hertz / framing.rate)
-        return np.asarray(triangles * np.abs(1 - self.preemphasis * delay) ** 2, np.float32)
-
-    def _check_range(self, name: str, low: float, high: float, *, whole: bool = False) -> None:
-        value = getattr(self, name)
-        is_number = isinstance(value, int if whole else int | float) and not isinstance(value, bool)
-        if not (is_number and low <= value <= high):
-            kind = "a whole number" if whole else "a number"
-            raise SettingsError(f"{name} must be {kind} from {low:g} to {high:g}, not {value!r}")
-
-    def _check_choice(self, name: str, choices: tuple[str, ...]) -> None:
-        if (value := getattr(self, name)) not in choices:
-            raise SettingsError(f"{name} must be one of {', '.join(choices)}, not {value!r}")
-
-
-@dataclass(frozen=True, eq=False)
-class Extractor:
-    """A front end with its filter bank, as a model file stores it. Needs only NumPy."""
-
-    front_end: FrontEnd
-    filter_bank: Floats
-
-    def __post_init__(self) -> None:
-        bank = self.filter_bank
-        shape = (self.front_end.n_filters, len(self.front_end.framing.hertz))
-        if bank.shape != shape:
-            raise SettingsError(f"the filter bank must have shape {shape}, not {bank.shape}")
-        if not (np.isfinite(bank).all() and (bank >= 0).all()):
-            raise SettingsError("the filter bank must be finite and not negative")
-
-    @staticmethod
-    @cache
-    def of(front_end: FrontEnd) -> "Extractor":
-        """The extractor with the filter bank that the settings describe."""
-        return Extractor(front_end, front_end.filter_bank())
-
-    @cached_property
-    def filter_key(self) -> bytes:
-        """Equal for extractors whose cepstra differ only in how many they keep."""
-        return self._floored_bank.tobytes()
-
-    def cepstra(self, power: Floats) -> Floats:
-        """(n, bins) power spectra to (n, n_cepstra) cepstra."""
-        energies = power @ self._floored_bank
-        energies += np.finfo(np.float32).tiny
-        return np.asarray(np.log(energies, out=energies) @ self._cosines)
-
-    def frames(self, cepstra: Floats, speech: Integers) -> Floats:
-        """Add deltas to a whole recording's cepstra and normalise. `speech` lists rows."""
-        settings = self.front_end
-        rows = speech if settings.speech_only else np.arange(len(cepstra))
-        reach = settings.delta_width // 2
-        offsets = np.arange(-reach, reach + 1)[:, None]
-        counts = (settings.n_cepstra, settings.n_deltas, settings.n_double_deltas)
-        frames = np.empty((len(rows), settings.dimension), np.float32)
-        for first in range(0, len(rows), _BLOCK_FRAMES):
-            block = slice(first, first + _BLOCK_FRAMES)
-            neighbours = cepstra.take(rows[block] + offsets, axis=0, mode="clip")
-            orders = self._delta_taps @ neighbours.reshape(len(offsets), -1)
-            orders = orders.reshape(3, -1, cepstra.shape[1])
-            parts = [order[:, :count] for order, count in zip(orders, counts, strict=True)]
-            np.concatenate(parts, axis=1, out=frames[block])
-        width = settings.framing.count(settings.sliding_seconds)
-        normalise(frames, None if settings.speech_only else speech, settings.normalisation, width)
-        return frames
-
-    @cached_property
-    def _floored_bank(self) -> Floats:
-        # The floor is linear in the spectrum, so the same product applies it.
-        floored = self.filter_bank + LOG_FLOOR * self.filter_bank.mean(axis=0)
-        return np.ascontiguousarray(floored.T, np.float32)
-
-    @cached_property
-    def _cosines(self) -> Floats:
-        """The orthonormal DCT-II, (n_filters, n_cepstra)."""
-        count = self.front_end.n_filters
-        angles = np.outer(np.arange(count) + 0.5, np.arange(self.front_end.n_cepstra))
-        cosines = np.cos(np.pi * angles / count)
-        return np.asarray(cosines / np.linalg.norm(cosines, axis=0), np.float32)
-
-    @cached_property
-    def _delta_taps(self) -> Floats:
-        """(3, delta_width): the value, and the derivatives of a fitted line and parabola."""
-        time = np.arange(self.front_end.delta_width) - self.front_end.delta_width // 2
-        bowl = time**2 - np.mean(time**2)
-        return np.array([time == 0, time / (time @ time), 2 * bowl / (bowl @ bowl)], np.float32)
+    def _has_all(self, stream: Floats) -> bool:
+        return len(stream) == len(self.speech)

@@ -1,13 +1,12 @@
 """Short-time spectra, a block at a time."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cache
-from typing import Any
+from itertools import chain
 
 import numpy as np
 from numpy.lib.stride_tricks import as_strided
-from numpy.typing import NDArray
 
 from sv_gmm.arrays import Floats
 
@@ -37,14 +36,6 @@ class Framing:
         return max(1, round(seconds * self.rate / self.hop))
 
 
-@dataclass(frozen=True, eq=False)
-class Spectra:
-    """Consecutive frames, (frames, bins), in single precision."""
-
-    values: NDArray[np.complexfloating[Any, Any]]
-    power: Floats
-
-
 class Stft:
     """Turns consecutive pieces of a signal into spectra, however the pieces were cut."""
 
@@ -52,8 +43,12 @@ class Stft:
         self._framing = framing
         self._pending: Floats = np.empty(0, np.float32)
 
-    def push(self, samples: Floats) -> Iterator[Spectra]:
-        """Yield the spectra of the frames that `samples` completes."""
+    def spectra(self, signal: Iterable[Floats]) -> Iterator[Floats]:
+        """`push` every piece of a signal."""
+        return chain.from_iterable(map(self.push, signal))
+
+    def push(self, samples: Floats) -> Iterator[Floats]:
+        """Yield the (frames, bins) power spectra of the frames that `samples` completes."""
         window, hop, n_fft = self._framing.window, self._framing.hop, self._framing.n_fft
         if len(self._pending):
             samples = np.concatenate([self._pending, samples])
@@ -70,9 +65,8 @@ class Stft:
             np.subtract(block, np.vecdot(block, averager)[:, None], out=tapered[:, :window])
             tapered *= taper
             # Under the default norm, NumPy takes float32 through float64 at a fifth of the speed.
-            values = np.fft.rfft(tapered, norm="forward")
-            magnitude = np.abs(values)
-            yield Spectra(values, np.square(magnitude, out=magnitude))
+            magnitude = np.abs(np.fft.rfft(tapered, norm="forward"))
+            yield np.square(magnitude, out=magnitude)
 
 
 @cache

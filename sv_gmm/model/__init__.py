@@ -1,1 +1,1 @@
-"""The trained system, its file, and how it is trained."""
+"""The trained system and its file. Inference only."""

@@ -1,6 +1,6 @@
 """What `train` can be told, and the presets that fill in the rest."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from importlib import resources
 from pathlib import Path
@@ -9,15 +9,15 @@ from typing import Any, Literal, TypeAlias
 from sv_gmm.errors import SettingsError
 from sv_gmm.files import PathLike
 from sv_gmm.frontend.augment import Conditions
-from sv_gmm.frontend.features import FrontEnd
+from sv_gmm.frontend.mfcc import FrontEnd
 from sv_gmm.mixture.em import EmOptions
-from sv_gmm.scoring.backend import Backend
-from sv_gmm.scoring.calibration import CalibrationOptions
+from sv_gmm.scoring.calibration import Band, CalibrationOptions
 from sv_gmm.scoring.cohort import CohortOptions
-from sv_gmm.scoring.ivector import Ivector, IvectorOptions
-from sv_gmm.scoring.likelihood import Independent, IndependentOptions, Llr, LlrOptions
-from sv_gmm.scoring.linear import Isv, IsvOptions, Linear, LinearOptions
-from sv_gmm.scoring.supervector import Supervector, SupervectorOptions
+from sv_gmm.scoring.embedding import MAX_SIZE, EmbeddingOptions
+from sv_gmm.scoring.ivector import IvectorOptions
+from sv_gmm.scoring.likelihood import IndependentOptions, LlrOptions
+from sv_gmm.scoring.linear import IsvOptions, LinearOptions
+from sv_gmm.scoring.supervector import SupervectorOptions
 from sv_gmm.settings import Settings, check_range, from_table, merge, read_toml, suggest
 
 MAX_COMPONENTS = 8192
@@ -31,15 +31,8 @@ BackendOptions: TypeAlias = (
     | LinearOptions
     | IsvOptions
     | IvectorOptions
+    | EmbeddingOptions
 )
-BACKENDS: dict[str, type[Backend[Any]]] = {
-    "supervector": Supervector,
-    "llr": Llr,
-    "independent": Independent,
-    "linear": Linear,
-    "isv": Isv,
-    "ivector": Ivector,
-}
 _SHARED_TABLES = ("front_end", "background", "backend", "cohort")
 
 
@@ -88,9 +81,10 @@ class Augmentation:
     speeds: tuple[float, ...] = (1.0,)
     copies: int = 0
     telephone_copies: int = 0
-    """Further copies sent down a telephone line, for telephone subsystems alone."""
+    """Further copies sent down a telephone line, for subsystems of that band alone."""
     conditions: Conditions = field(default_factory=Conditions)
     noise_folder: str = ""
+    music_folder: str = ""
     max_hours: float = 4.0
     """Of a larger corpus, only this much is augmented."""
 
@@ -120,6 +114,15 @@ class Config:
             raise SettingsError("subsystems must share one sample rate, window and hop")
         check_range(self, "max_segments", 100)
         check_range(self, "seed", 0)
+        backends = (each.backend for each in self.subsystems)
+        if sum(each.size for each in backends if isinstance(each, EmbeddingOptions)) > MAX_SIZE:
+            raise SettingsError(f"the sizes of the embeddings must add up to {MAX_SIZE} or less")
+
+    def weights(self, band: Band) -> dict[int, float]:
+        """The subsystems that score the trials of a band, by index, with their weights."""
+        wanted = "wide" if band is Band.WIDE else "telephone"
+        every = {index: each.weight for index, each in enumerate(self.subsystems)}
+        return {i: each for i, each in every.items() if self.subsystems[i].band == wanted} or every
 
     @classmethod
     def of(cls, source: "Config | Settings | PathLike | None" = None, **changes: Any) -> "Config":
@@ -139,11 +142,13 @@ class Config:
             config = cls._resolve(merge(table, changes))
         except SettingsError as error:
             raise SettingsError(f"{source}: {error}") from error
-        noises = config.augmentation.noise_folder
-        return config.with_noise_folder(noises and str(Path(source).parent / noises))
+        return config.with_folders(lambda folder: str(Path(source).parent / folder))
 
-    def with_noise_folder(self, folder: str) -> "Config":
-        return replace(self, augmentation=replace(self.augmentation, noise_folder=folder))
+    def with_folders(self, change: Callable[[str], str]) -> "Config":
+        """With the folders of noise and music, where there are any, renamed by `change`."""
+        own = self.augmentation
+        noise, music = (each and change(each) for each in (own.noise_folder, own.music_folder))
+        return replace(self, augmentation=replace(own, noise_folder=noise, music_folder=music))
 
     @classmethod
     def _resolve(cls, table: dict[str, Any]) -> "Config":

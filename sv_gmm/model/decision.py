@@ -42,6 +42,8 @@ class Decision:
     speech_seconds: float
     telephone_band: bool
     """Whether either side lacks the upper half of the spectrum."""
+    advice: str | None = None
+    """If poor or short audio is the likely reason for a rejection: which, and what would help."""
 
     def __bool__(self) -> bool:
         return self.accepted

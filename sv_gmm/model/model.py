@@ -1,153 +1,105 @@
 """The trained system: the one path from audio to a decision."""
 
 import io
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import asdict, dataclass, field
-from enum import IntEnum
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import cache, cached_property
-from itertools import accumulate, pairwise
 from pathlib import Path
 from typing import Any, BinaryIO, Self
 
 import numpy as np
 
-from sv_gmm.archive import Arrays, pack, read_archive
+from sv_gmm.archive import Arrays
 from sv_gmm.arrays import Floats, Integers, Mask
 from sv_gmm.cache import content_key
-from sv_gmm.errors import ModelError, SettingsError
+from sv_gmm.errors import ModelError, SettingsError, UncoveredError
 from sv_gmm.evaluation.metrics import Cost
 from sv_gmm.files import PathLike, atomic_write
-from sv_gmm.frontend.analysis import Analysis, analyse
 from sv_gmm.frontend.audio import Audio
-from sv_gmm.frontend.features import Extractor
+from sv_gmm.frontend.features import Features
+from sv_gmm.frontend.quality import ADVICE, worst_excess
+from sv_gmm.model import file, format_1
+from sv_gmm.model.advice import advise
 from sv_gmm.model.config import Config
 from sv_gmm.model.decision import DEFAULT_POINT, Decision, OperatingPoint
-from sv_gmm.model.subsystem import Subsystem, under
+from sv_gmm.model.system import System
 from sv_gmm.model.voiceprint import Voiceprint
-from sv_gmm.scoring import compact
-from sv_gmm.scoring.backend import VectorBackend
-from sv_gmm.scoring.calibration import Calibration, Measures
-from sv_gmm.scoring.evidence import Evidence
-from sv_gmm.settings import from_table
+from sv_gmm.model.voices import SpeakerModels, Voices
+from sv_gmm.scoring.algebra import unit
+from sv_gmm.scoring.backends import MAIN, SUBSPACE, VectorBackend
+from sv_gmm.scoring.baum_welch import BaumWelch
+from sv_gmm.scoring.calibration import Band, Calibrator
+from sv_gmm.scoring.embedding import MAX_SIZE
 
-KIND = "an sv-gmm model"
-FORMAT_VERSION = 1
 BUNDLED = Path(__file__).parents[1] / "data" / "model.npz"
 
-_TRAITS = 2
-"""A template ends with whether it is telephone-band, and its seconds of speech."""
+_PLAUSIBLE = OperatingPoint(far=0.3)
+"""A voice that scores below this is someone else's, and better audio would not help it."""
 
 
-class Band(IntEnum):
-    """How many sides of a trial are telephone-band. Each has its own calibration."""
+@dataclass(frozen=True, eq=False)
+class ScoreMatrix:
+    """The score and the regime of each trial, both (speakers, tests)."""
 
-    WIDE = 0
-    MIXED = 1
-    TELEPHONE = 2
+    values: Floats
+    regimes: Integers
 
 
 @dataclass(frozen=True, eq=False)
 class Model:
-    """Front ends, background models, back ends, cohorts and calibration. Never mutated."""
+    """A system and its calibration, with the settings that made them. Never mutated."""
 
     config: Config
-    subsystems: Sequence[Subsystem] = field(repr=False)
-    calibrations: Mapping[Band, Calibration] = field(repr=False)
+    system: System = field(repr=False)
+    calibrator: Calibrator = field(repr=False)
     provenance: Mapping[str, Any]
 
-    @property
-    def extractors(self) -> list[Extractor]:
-        return [each.extractor for each in self.subsystems]
+    def analyse(self, audio: Audio, *, channel: int | None = None) -> Features:
+        """The features of a recording. One that the calibration does not cover is refused."""
+        return self.admit(self.system.analyser(audio, channel=channel))
 
-    @cached_property
-    def statistics_key(self) -> str:
-        """Equal for models that can use each other's voiceprints, as after `calibrate`."""
-        return content_key(
-            [
-                (each.extractor, each.backend.speakers_need_frames, _parameters(each))
-                for each in self.subsystems
-            ],
-            release="",  # Exported speakers must outlive an upgrade.
-        )
+    def admit(self, features: Features) -> Features:
+        """`features`, unless they are too distorted for any score to be trusted."""
+        if condition := worst_excess(features.conditions, self.calibrator.limits):
+            cause, remedy = ADVICE[condition]
+            if self.format_1_key:
+                remedy += ", or enrol again with a newer model, which covers far more"
+            raise UncoveredError(f"{features.name}: cannot be judged: it is {cause}; {remedy}")
+        return features
 
-    @property
-    def template_width(self) -> int:
-        return sum(each.template_width for each in self.subsystems) + _TRAITS
+    def speakers(self, voices: Sequence[Features]) -> SpeakerModels:
+        """A speaker model from each recording, or part of one."""
+        return self.system.speakers([self.system.voiceprint(each) for each in voices])
 
-    def analyse(self, audio: Audio, *, channel: int | None = None) -> Analysis:
-        return analyse(audio, self.extractors, channel=channel)
-
-    def voiceprint(self, analysis: Analysis) -> Voiceprint:
-        """A recording as it is kept for enrolment."""
-        pairs = zip(self.subsystems, analysis.frames, strict=True)
-        evidence = [subsystem.speaker_evidence(frames) for subsystem, frames in pairs]
-        narrow_seconds = analysis.speech_seconds * analysis.narrowband
-        return Voiceprint(evidence, analysis.seconds, analysis.speech_seconds, narrow_seconds)
-
-    def templates(self, speakers: Sequence[Voiceprint]) -> Floats:
-        """One float32 row for each speaker, ready to score. Only this model can read them."""
-        parts = [
-            subsystem.templates([each.evidence[index] for each in speakers])
-            for index, subsystem in enumerate(self.subsystems)
-        ]
-        traits = [(each.telephone_band, each.speech_seconds) for each in speakers]
-        return np.column_stack([*parts, np.array(traits, np.float32)])
+    def voiceprint_from(self, arrays: Arrays, version: int) -> Voiceprint:
+        """Undo `Voiceprint.arrays`, as saved in a store or an export of that format."""
+        if version == 1:
+            arrays = format_1.voiceprint_arrays(arrays)
+        return Voiceprint.of(arrays, [each.background.dimension for each in self.system.backends])
 
     def score(
-        self, templates: Floats, tests: Sequence[Analysis], wanted: Mask | None = None
-    ) -> tuple[Floats, Integers]:
-        """Scores and each trial's `Band`, both (speakers, tests). Only `wanted` ones are valid."""
-        scores = np.zeros((len(templates), len(tests)))
-        bands = np.zeros(scores.shape, np.int8)
-        for band, trials, measures in self.measure(templates, tests, wanted):
-            np.copyto(scores, self.calibrations[band].curve.apply(measures), where=trials)
-            bands[trials] = band
-        return scores, bands
-
-    def measure(
-        self, templates: Floats, tests: Sequence[Analysis], wanted: Mask | None = None
-    ) -> Iterator[tuple[Band, Mask, Measures]]:
-        """For each band that occurs: its trials, and what calibration weighs, as matrices."""
-        narrow, seconds = templates[:, -_TRAITS:].T[..., None]
-        bands = self._bands(narrow, tests)
-        traits = {
-            "enrolment_seconds": np.log(seconds),
-            "test_seconds": np.log([each.speech_seconds for each in tests]),
-        }
-        measured: dict[int, Measures] = {}
-        for band in Band:
-            trials = bands == band if wanted is None else (bands == band) & wanted
-            if not trials.any():
-                continue
-            used = self.subsystems_for(band)
-            for index in set(used) - set(measured):
-                own, frames = templates[:, self._columns[index]], [t.frames[index] for t in tests]
-                measured[index] = self.subsystems[index].measure(own, frames, wanted)
-            weights = [self.subsystems[index].options.weight for index in used]
-            yield band, trials, _fuse([measured[index] for index in used], weights) | traits
-
-    def shortlist(self, templates: Floats, test: Analysis, count: int) -> Integers:
-        """The indices of the `count` templates in each band that are most worth scoring."""
-        if len(templates) <= count:
-            return np.arange(len(templates))
-        bands = self._bands(templates[:, -_TRAITS, None], [test])[:, 0]
-        chosen = []
-        for band in map(Band, np.unique(bands)):
-            sketches = (
-                self.subsystems[index].sketch(
-                    templates[:, self._columns[index]], test.frames[index]
-                )
-                for index in self.subsystems_for(band)
-            )
-            members = np.flatnonzero(bands == band)
-            chosen.append(members[np.argsort(np.sum([*sketches], axis=0)[members])[-count:]])
-        return np.sort(np.concatenate(chosen))
+        self, speakers: Voices, tests: Voices | Sequence[Features], wanted: Mask | None = None
+    ) -> ScoreMatrix:
+        """Every speaker against every test. Trials that are not `wanted` get NaN."""
+        tests = tests if isinstance(tests, Voices) else self.system.tests(tests)
+        regimes = self.calibrator.regimes(speakers.conditions, tests.conditions)
+        wanted = np.ones(regimes.shape, bool) if wanted is None else wanted
+        scores = np.full(regimes.shape, np.nan)
+        scores[wanted] = self.calibrator(
+            self.system.measure(speakers, tests, wanted), regimes[wanted]
+        )
+        return ScoreMatrix(scores, regimes)
 
     def threshold(
-        self, point: OperatingPoint = DEFAULT_POINT, band: int = Band.WIDE, *, n_speakers: int = 1
+        self,
+        point: OperatingPoint = DEFAULT_POINT,
+        regime: int | None = None,
+        *,
+        n_speakers: int = 1,
     ) -> tuple[float, float]:
         """A threshold, and the share of strangers that pass it as any of `n_speakers`."""
-        thresholds = self.calibrations[Band(max(band, min(self.calibrations)))].thresholds
+        regime = self.calibrator.usual_regime if regime is None else regime
+        thresholds = self.calibrator.calibrations[regime].thresholds
         if point.threshold is not None:
             threshold = point.threshold
         elif point.cost is not None:
@@ -159,25 +111,38 @@ class Model:
             return thresholds.at(-np.expm1(np.log1p(-far) / n_speakers)), far
         return threshold, 1 - (1 - thresholds.rate_of(threshold)) ** n_speakers
 
+    def thresholds(
+        self, regimes: Integers, point: OperatingPoint = DEFAULT_POINT, *, n_speakers: int = 1
+    ) -> Floats:
+        """The threshold of each trial, given its regime."""
+        every = range(len(self.calibrator.calibrations))
+        values = [self.threshold(point, each, n_speakers=n_speakers)[0] for each in every]
+        return np.array(values)[regimes]
+
     def decide(
         self,
-        score: float,
-        band: int,
-        test: Analysis,
+        speaker: SpeakerModels,
+        test: Features,
         point: OperatingPoint = DEFAULT_POINT,
         *,
+        scored: ScoreMatrix | None = None,
         n_speakers: int = 1,
     ) -> Decision:
-        threshold, far = self.threshold(point, band, n_speakers=n_speakers)
+        """Is `test` spoken by the one `speaker`? Give `scored` if that trial is already scored."""
+        scored = scored or self.score(speaker, [test])
+        score, regime = scored.values.item(), scored.regimes.item()
+        threshold, far = self.threshold(point, regime, n_speakers=n_speakers)
+        doubtful = self.threshold(_PLAUSIBLE, regime)[0] <= score < threshold
         return Decision(
-            accepted=bool(score >= threshold),
-            score=float(score),
+            accepted=score >= threshold,
+            score=score,
             threshold=threshold,
-            llr=float(score) if self.is_calibrated else None,
+            llr=score if self.is_calibrated else None,
             far=far,
             seconds=test.seconds,
             speech_seconds=test.speech_seconds,
-            telephone_band=bool(band),
+            telephone_band=regime % len(Band) != Band.WIDE,
+            advice=advise(speaker, test) if doubtful else None,
         )
 
     def compare(
@@ -193,71 +158,93 @@ class Model:
         """Is `second` spoken by the speaker of `first`?"""
         point = OperatingPoint(far=far, threshold=threshold, cost=cost)
         enrolment, test = (self.analyse(each, channel=channel) for each in (first, second))
-        scores, bands = self.score(self.templates([self.voiceprint(enrolment)]), [test])
-        return self.decide(scores.item(), bands.item(), test, point)
+        return self.decide(self.speakers([enrolment]), test, point)
 
-    def vector(self, analysis: Analysis) -> Floats:
-        """A recording's i-vectors or supervectors, from the wideband subsystems, end to end."""
-        vectors = [
-            backend.vectors([Evidence(None, analysis.frames[index])])[0]
-            for index in self.subsystems_for(Band.WIDE)
-            if isinstance(backend := self.subsystems[index].backend, VectorBackend)
-        ]
-        if not vectors:
+    def embed(self, audio: Audio, *, channel: int | None = None) -> Floats:
+        """A recording as a unit float32 vector of at most 512 numbers. Compare two by cosine."""
+        vector: Floats = self.embeddings([self.system.analyser(audio, channel=channel)])[0]
+        if len(vector) > MAX_SIZE:
+            raise SettingsError("this model has no compact embedding; the default preset has one")
+        return vector
+
+    def embeddings(self, voices: Sequence[Features]) -> Floats:
+        """`embed` for each of some recordings, turns or windows, as rows."""
+        parts = [unit(each) for each in self._vectors(voices, SUBSPACE)]
+        return unit(np.hstack(parts)).astype(np.float32)
+
+    def vector(self, features: Features) -> Floats:
+        """The learnt embedding or, from a model without one, i-vectors or supervectors."""
+        if "embedding" in (each.backend.kind for each in self.config.subsystems):
+            return np.asarray(self.embeddings([features])[0])
+        parts = self._vectors([features], MAIN)
+        return np.hstack([unit(each[0]) if each.size > MAX_SIZE else each[0] for each in parts])
+
+    @cached_property
+    def embedding_subsystems(self) -> list[int]:
+        """Those that stand for a voice in brief: the learnt embeddings, or else the wideband."""
+        options = self.config.subsystems
+        learnt = [index for index, each in enumerate(options) if each.backend.kind == "embedding"]
+        return learnt or list(self.config.weights(Band.WIDE))
+
+    def _vectors(self, voices: Sequence[Features], chain: str) -> list[Floats]:
+        parts = []
+        for index in self.embedding_subsystems:
+            if isinstance(backend := self.system.backends[index], VectorBackend):
+                gathered = [backend.summarise(self.system.frames(each, index)) for each in voices]
+                embed = backend.chains.get(chain, backend.chains[MAIN]).embed
+                parts.append(embed(BaumWelch.of(gathered, backend.background)).astype(np.float32))
+        if not parts:
             raise SettingsError("this model scores frames, so it has no vectors")
-        return np.concatenate(vectors)
+        return parts
 
     @property
     def is_calibrated(self) -> bool:
         return self.config.calibration.method == "logistic"
 
-    def _bands(self, narrow: Floats, tests: Sequence[Analysis]) -> Integers:
-        bands = narrow.astype(np.int8) + np.array([each.narrowband for each in tests], np.int8)
-        # A model that was trained on telephone speech treats all speech as such.
-        return np.maximum(bands, min(self.calibrations, default=Band.WIDE))
-
-    def subsystems_for(self, band: Band) -> list[int]:
-        """The indices of the subsystems that score trials of a band."""
-        everything = range(len(self.subsystems))
-        wanted = "wide" if band is Band.WIDE else "telephone"
-        return [i for i in everything if self.subsystems[i].options.band == wanted] or [*everything]
-
     @cached_property
-    def _columns(self) -> list[slice]:
-        edges = accumulate((each.template_width for each in self.subsystems), initial=0)
-        return [slice(*pair) for pair in pairwise(edges)]
+    def statistics_key(self) -> str:
+        """Equal for models that make the same voiceprints of all audio, as after `calibrate`."""
+        gatherers = [
+            (each.background, each.rotation if isinstance(each, VectorBackend) else each.scorer)
+            for each in self.system.backends
+        ]
+        # With no release in it, since exported speakers must outlive an upgrade.
+        return content_key(*file.describe((self.system.analyser, gatherers)), release="")
+
+    @property
+    def format_1_key(self) -> str | None:
+        """The `statistics_key` that this model had, if it was first written in format 1."""
+        return self.provenance.get(file.FORMAT_1_KEY)
 
     def save(self, path: PathLike) -> None:
-        with atomic_write(path) as file:
-            self._pack(file)
+        with atomic_write(path) as output:
+            output.write(self.to_bytes())
 
     def to_bytes(self) -> bytes:
-        self._pack(buffer := io.BytesIO())
+        buffer = io.BytesIO()
+        file.write_model(buffer, self.config, (self.system, self.calibrator), self.provenance)
         return buffer.getvalue()
 
     @classmethod
     def load(cls, source: PathLike | BinaryIO, *, name: str | None = None) -> Self:
-        """Read a model file. This runs no code from it."""
-        header, arrays = read_archive(source, KIND, FORMAT_VERSION, name=name)
+        """Read a model file of any release. This runs no code from it."""
         try:
-            if not all(np.isfinite(each).all() for each in arrays.values()):
-                raise ValueError("it holds numbers that are not finite")
-            config, arrays = from_table(Config, header["config"]), compact.decode(arrays)
-            subsystems = [
-                Subsystem.of(options, under(f"{index}.", arrays))
-                for index, options in enumerate(config.subsystems)
-            ]
-            calibrations = {
-                Band[band.upper()]: from_table(Calibration, each)
-                for band, each in header["bands"].items()
-            }
-            if sorted(calibrations) != list(Band)[min(calibrations) :]:
-                raise ValueError("a band has no thresholds")
-            model = cls(config, subsystems, calibrations, dict(header["provenance"]))
-            model._columns  # noqa: B018  It makes a template, which tries each back end's arrays.
+            model = cls(*file.read_model(source, name))
+            model._try_out()
         except (AttributeError, IndexError, KeyError, TypeError, ValueError) as error:
             raise ModelError(f"{name or source}: damaged model ({error})") from error
         return model
+
+    def _try_out(self) -> None:
+        """Use every stage once, so that arrays which do not fit are found now."""
+        system, calibrator = self.system, self.calibrator
+        if len(calibrator.trained) != len(Band):
+            raise ValueError("a band has no thresholds")
+        speaker, tests = system.blank_speaker, system.tests([system.blank.opening(0.2)])
+        calibrator.regimes(speaker.conditions, tests.conditions)
+        measures = system.measure(speaker, tests, np.ones((1, 1), bool))
+        if not all(np.isfinite(each.curve(measures)).all() for each in calibrator.calibrations):
+            raise ValueError("its scores are not finite")
 
     @staticmethod
     @cache
@@ -271,29 +258,3 @@ class Model:
         if isinstance(source, Model):
             return source
         return Model.bundled() if source is None or source == "bundled" else Model.load(source)
-
-    def _pack(self, file: BinaryIO) -> None:
-        bands = {band.name.lower(): asdict(each) for band, each in self.calibrations.items()}
-        header = {"config": asdict(self.config), "bands": bands, "provenance": self.provenance}
-        arrays: Arrays = {
-            f"{index}.{key}": array
-            for index, subsystem in enumerate(self.subsystems)
-            for key, array in subsystem.arrays().items()
-        }
-        pack(file, KIND, FORMAT_VERSION, header, compact.encode(arrays))
-
-
-def _fuse(subsystems: Sequence[Measures], weights: Sequence[float]) -> dict[str, Floats]:
-    """The weighted mean of each measure, over the subsystems that have it."""
-    fused = {}
-    for name in dict.fromkeys(name for each in subsystems for name in each):
-        pairs = [
-            (each[name], w) for each, w in zip(subsystems, weights, strict=True) if name in each
-        ]
-        fused[name] = np.asarray(sum(each * w for each, w in pairs) / sum(w for _, w in pairs))
-    return fused
-
-
-def _parameters(subsystem: Subsystem) -> tuple[Floats, ...]:
-    background = subsystem.background
-    return background.weights, background.means, background.covariances

@@ -1,35 +1,16 @@
-"""From a trial's score and traits to a log-likelihood ratio.
+"""Which curve and thresholds judge a trial, and which recordings none of them covers."""
 
-Impostors who share a room and a microphone with the speaker score high. No offset can allow for
-that without also shuffling the low scores, where it says nothing. So only the part of a score
-that a shared room could explain is rescaled, by a gain that the trial's traits decide:
-
-    llr = offset + slope * score + gain(traits) * (softplus(score - knee) - softplus(score - cap))
-"""
-
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
-from functools import partial
-from typing import Any, Literal, Self, TypeAlias
+from dataclasses import dataclass
+from enum import IntEnum
+from typing import Literal
 
 import numpy as np
-from numpy.typing import NDArray
 
-from sv_gmm.arrays import Floats, Mask
+from sv_gmm.arrays import Floats, Integers
+from sv_gmm.frontend.quality import NARROWBAND
+from sv_gmm.scoring.curve import Curve, Measures
 from sv_gmm.scoring.thresholds import Thresholds
 from sv_gmm.settings import check_range
-
-Measures: TypeAlias = Mapping[str, Floats]
-"""A trial's "score", and its traits by name."""
-
-_PRIOR = 0.1
-_KNEE_QUANTILE = 0.95
-_TRAIT_QUANTILES = (0.002, 0.998)
-_LEAST_SLOPE = 0.05
-"""The share of the slope that no gain can take away, so a higher score is never worse."""
-_SCORE_DOUBT, _TRAIT_DOUBT, _OFFSET_DOUBT = 0.01, 0.1, 0.05
-_RELAXATION_PER_SPEAKER = 0.5
-_NEWTON_STEPS = 100
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -41,177 +22,82 @@ class CalibrationOptions:
     held_out: float = 0.1
     """The share of the speakers that is kept from training to set thresholds on."""
     rooms: int = 0
-    """How many times the trials are repeated with everyone in one simulated room."""
+    """How many times some trials are repeated with everyone in one ordinary simulated room."""
+    distortions: int = 0
+    """How many times they are repeated with random distortions, on both sides or on the test."""
 
     def __post_init__(self) -> None:
         check_range(self, "far", 1e-9, 0.5)
         check_range(self, "held_out", 0.01, 0.9)
         check_range(self, "rooms", 0, 1000)
+        check_range(self, "distortions", 0, 5000)
+
+
+class Band(IntEnum):
+    """How many sides of a trial are telephone-band."""
+
+    WIDE = 0
+    MIXED = 1
+    TELEPHONE = 2
+
+
+def bands_of(enrolments: Floats, tests: Floats) -> Integers:
+    """The `Band` of each trial, from its two sides' conditions."""
+    narrow = enrolments[..., NARROWBAND] > 0.5, tests[..., NARROWBAND] > 0.5
+    return np.add(*narrow, dtype=np.int8)
 
 
 @dataclass(frozen=True, eq=False)
-class Sample:
-    """Labelled trials from one kind of recording conditions."""
-
-    measures: Measures
-    is_target: Mask
-    speakers: NDArray[Any]
-    """Whose model each trial tests."""
-
-    @classmethod
-    def join(cls, parts: Sequence[Self]) -> Self:
-        names = parts[0].measures
-        return cls(
-            {name: np.concatenate([each.measures[name] for each in parts]) for name in names},
-            np.concatenate([each.is_target for each in parts]),
-            np.concatenate([each.speakers for each in parts]),
-        )
-
-    def select(self, kept: Mask) -> Self:
-        measures = {name: values[kept] for name, values in self.measures.items()}
-        return type(self)(measures, self.is_target[kept], self.speakers[kept])
-
-    def closer_half(self) -> Self:
-        """With only the higher half of each speaker's impostor scores.
-
-        Half of a mixed group is of the other sex, and a real impostor seldom is.
-        """
-        kept = self.is_target.copy()
-        for speaker in np.unique(self.speakers[~self.is_target]):
-            impostors = (self.speakers == speaker) & ~self.is_target
-            scores = self.measures["score"][impostors]
-            kept[impostors] = scores >= np.median(scores)
-        return self.select(kept)
-
-
-@dataclass(frozen=True)
-class Trait:
-    """A trait's weight in the gain. Past the range seen in fitting, it counts as at its edge."""
-
-    name: str
-    weight: float
-    low: float
-    high: float
-
-
-@dataclass(frozen=True, kw_only=True)
-class Curve:
-    """The formula above. By default it leaves the score as it is."""
-
-    offset: float = 0.0
-    slope: float = 1.0
-    knee: float = 0.0
-    cap: float = 0.0
-    softness: float = 1.0
-    gain: float = 0.0
-    traits: tuple[Trait, ...] = field(default=())
-
-    def apply(self, measures: Measures) -> Floats:
-        terms = (
-            each.weight * measures[each.name].clip(each.low, each.high) for each in self.traits
-        )
-        gain = np.maximum(self.gain + sum(terms), (_LEAST_SLOPE - 1) * self.slope)
-        score = measures["score"].astype(np.float64)
-        return np.asarray(self.offset + self.slope * score + gain * self._excess(score))
-
-    def _excess(self, score: Floats) -> Floats:
-        low, high = (np.logaddexp(0, (score - at) / self.softness) for at in (self.knee, self.cap))
-        return np.asarray(self.softness * (low - high))
-
-    @classmethod
-    def fit(cls, samples: Sequence[Sample]) -> Self:
-        """Logistic regression (Brümmer et al., 2007), with every sample counting alike."""
-        impostors = [each.measures["score"][~each.is_target] for each in samples]
-        easiest = min(impostors, key=lambda scores: np.quantile(scores, _KNEE_QUANTILE))
-        knee, softness = np.quantile(easiest, _KNEE_QUANTILE), max(easiest.std() / 2, 1e-6)
-        cap = max(knee + 4 * softness, *(np.quantile(each, _KNEE_QUANTILE) for each in impostors))
-        curve = cls(knee=float(knee), cap=float(cap), softness=float(softness))
-
-        pooled = Sample.join(samples)
-        score = pooled.measures["score"]
-        names = [name for name in pooled.measures if name != "score"]
-        values = np.column_stack([pooled.measures[name] for name in names])
-        lows, highs = np.quantile(values, _TRAIT_QUANTILES, axis=0)
-        values = values.clip(lows, highs)
-        centres = values.mean(axis=0)
-        # A trait that hardly varied here must not get a weight that is huge elsewhere.
-        spreads = np.maximum(values.std(axis=0), 1e-3)
-        unit, excess = max(score.std(), 1e-6), curve._excess(score)
-        gains = np.column_stack([np.ones(len(score)), (values - centres) / spreads])
-        design = np.column_stack(
-            [np.ones(len(score)), score / unit, gains * excess[:, None] / unit]
-        )
-
-        # Trials are far from independent: each speaker counts as about one observation.
-        doubts = np.array([0.0, _SCORE_DOUBT, *[_TRAIT_DOUBT] * gains.shape[1]])
-        ridge = doubts / sum(len(np.unique(each.speakers)) for each in samples)
-        shares = np.concatenate([_shares(each.is_target) / len(samples) for each in samples])
-        regress = partial(_logistic_regression, pooled.is_target, shares)
-        # The gain must not take over from the slope, or low scores would lose their order.
-        least = max(regress(design[:, :2], ridge[:2])[1] / 2, 1e-3)
-        offset, *solution = regress(design, ridge)
-        if solution[0] < least:
-            others = np.delete(design, 1, axis=1), np.delete(ridge, 1)
-            offset, *solution = np.insert(regress(*others, least * design[:, 1]), 1, least)
-        slope, gain, *weights = np.array(solution) / unit
-        weights = weights / spreads
-        rows = zip(names, weights.tolist(), lows.tolist(), highs.tolist(), strict=True)
-        return replace(
-            curve,
-            offset=float(offset),
-            slope=float(slope),
-            gain=float(gain - weights @ centres),
-            traits=tuple(Trait(*row) for row in rows),
-        )
-
-
-@dataclass(frozen=True)
 class Calibration:
     curve: Curve
     thresholds: Thresholds
-    trained: Thresholds
-    """The thresholds that training set, however often they have moved since."""
-
-    @classmethod
-    def fit(cls, samples: Sequence[Sample], options: CalibrationOptions) -> Self:
-        """One curve for all samples, and thresholds that hold on the hardest."""
-        curve = Curve.fit(samples) if options.method == "logistic" else Curve()
-        impostors = (curve.apply(each.measures)[~each.is_target] for each in samples)
-        thresholds = Thresholds.safest([Thresholds.of(each) for each in impostors])
-        return cls(curve, thresholds, thresholds)
-
-    def moved_to(self, sample: Sample, options: CalibrationOptions) -> Self:
-        """For the conditions of `sample`, which has too few speakers to refit the whole curve."""
-        curve, n_speakers = self.curve, len(np.unique(sample.speakers))
-        if options.method == "logistic":
-            ridge, ones = np.array([_OFFSET_DOUBT / n_speakers]), np.ones((len(sample.speakers), 1))
-            llrs, shares = curve.apply(sample.measures), _shares(sample.is_target)
-            (shift,) = _logistic_regression(sample.is_target, shares, ones, ridge, llrs)
-            curve = replace(curve, offset=curve.offset + float(shift))
-        close = sample.closer_half()
-        measured = Thresholds.of(curve.apply(close.measures)[~close.is_target])
-        # A few people may happen to sound unlike each other, so they can relax it only so far.
-        least = self.trained.relaxed(_RELAXATION_PER_SPEAKER * n_speakers)
-        return replace(self, curve=curve, thresholds=Thresholds.safest([measured, least]))
 
 
-def _logistic_regression(
-    is_target: Mask, shares: Floats, design: Floats, ridge: Floats, base: Floats | float = 0.0
-) -> Floats:
-    """Weights that make `base + design @ weights` log-likelihood ratios, by Newton's method."""
-    prior_odds = base + np.log(_PRIOR / (1 - _PRIOR))
-    weights = np.zeros(design.shape[1])
-    for _ in range(_NEWTON_STEPS):
-        posterior = 0.5 + 0.5 * np.tanh((design @ weights + prior_odds) / 2)
-        gradient = design.T @ (shares * (posterior - is_target)) + ridge * weights
-        curvature = (design.T * (shares * posterior * (1 - posterior))) @ design
-        step = np.linalg.solve(curvature + np.diag(ridge + 1e-12), gradient)
-        weights -= step / max(1.0, np.abs(step).max())
-        if np.abs(step).max() < 1e-9:
-            break
-    return weights
+@dataclass(frozen=True, eq=False)
+class LocalCalibration:
+    """What `calibrate` adds. It judges only tests whose conditions are like those it heard."""
+
+    by_band: tuple[Calibration, ...]
+    low: Floats
+    high: Floats
 
 
-def _shares(is_target: Mask) -> Floats:
-    n_targets = np.count_nonzero(is_target)
-    return np.where(is_target, _PRIOR / n_targets, (1 - _PRIOR) / (len(is_target) - n_targets))
+@dataclass(frozen=True, eq=False)
+class Calibrator:
+    """A trial's *regime* is the index of its calibration: its band, plus 3 if judged locally."""
+
+    trained: tuple[Calibration, ...]
+    """One for each `Band`. Nothing changes them after training."""
+    covered: Floats
+    """The greatest severity of each condition that they hold for."""
+    local: LocalCalibration | None = None
+
+    @property
+    def calibrations(self) -> tuple[Calibration, ...]:
+        return self.trained + (self.local.by_band if self.local else ())
+
+    @property
+    def usual_regime(self) -> int:
+        """That of a wideband trial in the conditions that the model is meant for."""
+        return len(Band) if self.local else Band.WIDE
+
+    @property
+    def limits(self) -> Floats:
+        return np.maximum(self.covered, self.local.high) if self.local else self.covered
+
+    def regimes(self, enrolments: Floats, tests: Floats) -> Integers:
+        """The regime of every pair, (enrolments, tests), from each side's conditions."""
+        bands = bands_of(enrolments[:, None], tests)
+        if self.local:
+            familiar = ((self.local.low <= tests) & (tests <= self.local.high)).all(axis=1)
+            bands[:, familiar] += len(Band)
+        return bands
+
+    def __call__(self, measures: Measures, regimes: Integers) -> Floats:
+        """The final score of each trial."""
+        scores = np.empty(len(regimes))
+        for regime in np.unique(regimes).tolist():
+            chosen = regimes == regime
+            own = measures if chosen.all() else {k: each[chosen] for k, each in measures.items()}
+            scores[chosen] = self.calibrations[regime].curve(own)
+        return scores

@@ -1,6 +1,6 @@
 """Factor analysis of statistics: the means move by `loadings @ w`, with w standard normal.
 
-Kenny, Boulianne and Dumouchel (2005). i-vectors and ISV differ in which offsets they give it.
+Kenny, Boulianne and Dumouchel (2005). i-vectors and ISV differ in which statistics they give it.
 """
 
 from collections.abc import Callable
@@ -12,8 +12,9 @@ import numpy as np
 from sv_gmm.arrays import Floats, Integers
 from sv_gmm.mixture.parameters import Mixture
 from sv_gmm.progress import track
-from sv_gmm.scoring.backend import flat
-from sv_gmm.scoring.evidence import Offsets, Segments
+from sv_gmm.scoring.algebra import flat
+from sv_gmm.scoring.baum_welch import BaumWelch
+from sv_gmm.scoring.labelled import Labelled
 
 _START_SCALE = 0.3
 _RIDGE = 1e-3
@@ -30,36 +31,41 @@ class Subspace:
     def rank(self) -> int:
         return int(self.loadings.shape[2])
 
-    def factors(self, offsets: Offsets) -> Floats:
-        """The posterior means of w, (n, R)."""
-        projections = self._projections(offsets)[..., None]
+    def __call__(self, statistics: BaumWelch) -> Floats:
+        """The posterior means of w, (n, R): i-vectors, if the subspace holds all variability."""
+        projections = self._projections(statistics)[..., None]
         return np.concatenate(
             [
-                np.linalg.solve(self._precisions(offsets.occupancy[block]), projections[block])
-                for block in self._blocks(len(offsets))
+                np.linalg.solve(self._precisions(statistics.occupancy[block]), projections[block])
+                for block in self._blocks(len(statistics))
             ]
         )[..., 0]
 
-    def shifts(self, offsets: Offsets) -> Floats:
-        """How far the factors that best explain `offsets` move the means, (n, K, D)."""
-        return np.tensordot(self.factors(offsets), self.loadings, axes=(1, 2))
+    def shifts(self, statistics: BaumWelch) -> Floats:
+        """How far the factors that best explain `statistics` move the means, (n, K, D)."""
+        return np.tensordot(self(statistics), self.loadings, axes=(1, 2))
 
-    def expectations(self, offsets: Offsets) -> list[Floats]:
+    def expectations(self, statistics: BaumWelch) -> list[Floats]:
         """The sums that an EM step needs: of N E[ww'], of F E[w]', of E[ww'], and their count."""
         n_components = len(self.loadings)
         weighted = np.zeros((n_components, self.rank**2), np.float32)
         total = np.zeros((self.rank, self.rank))
-        factors = self._projections(offsets)
-        for block in self._blocks(len(offsets)):
-            squares = np.linalg.inv(self._precisions(offsets.occupancy[block]))
+        factors = self._projections(statistics)
+        for block in self._blocks(len(statistics)):
+            squares = np.linalg.inv(self._precisions(statistics.occupancy[block]))
             factors[block] = (squares @ factors[block, :, None])[..., 0]
             squares += factors[block, :, None] * factors[block, None, :]
-            weighted += offsets.occupancy[block, :, 0].T @ flat(squares)
+            weighted += statistics.occupancy[block, :, 0].T @ flat(squares)
             total += squares.sum(axis=0)
-        return [weighted, flat(offsets.first).T @ factors, total, np.array(float(len(offsets)))]
+        return [
+            weighted,
+            flat(statistics.first).T @ factors,
+            total,
+            np.array(float(len(statistics))),
+        ]
 
-    def _projections(self, offsets: Offsets) -> Floats:
-        return flat(offsets.first) @ self.loadings.reshape(-1, self.rank)
+    def _projections(self, statistics: BaumWelch) -> Floats:
+        return flat(statistics.first) @ self.loadings.reshape(-1, self.rank)
 
     def _precisions(self, occupancy: Floats) -> Floats:
         data = (occupancy[..., 0] @ self._grams).reshape(-1, self.rank, self.rank)
@@ -75,15 +81,15 @@ class Subspace:
 
 
 def train_subspace(
-    segments: Segments,
+    segments: Labelled[BaumWelch],
     background: Mixture,
     rng: np.random.Generator,
     *,
     rank: int,
     iterations: int,
-    residual: Callable[[Subspace, Offsets, Integers], Offsets] | None = None,
+    residual: Callable[[Subspace, BaumWelch, Integers], BaumWelch] | None = None,
 ) -> Subspace:
-    """EM from random loadings. `residual` picks the part of the offsets that is to be explained."""
+    """EM from random loadings. `residual` picks the part of the statistics to explain."""
     shape = (background.n_components, background.dimension, rank)
     subspace = Subspace(rng.standard_normal(shape, np.float32) * (_START_SCALE / rank**0.5))
     for _ in track(range(iterations), "Subspace", iterations):
@@ -97,8 +103,10 @@ def train_subspace(
 
 def _expect(
     subspace: Subspace,
-    residual: Callable[[Subspace, Offsets, Integers], Offsets] | None,
-    offsets: Offsets,
+    residual: Callable[[Subspace, BaumWelch, Integers], BaumWelch] | None,
+    statistics: BaumWelch,
     speakers: Integers,
 ) -> list[Floats]:
-    return subspace.expectations(residual(subspace, offsets, speakers) if residual else offsets)
+    return subspace.expectations(
+        residual(subspace, statistics, speakers) if residual else statistics
+    )

@@ -1,10 +1,10 @@
 """The classic score: the mean over frames of log p(x | speaker) - log p(x | background)."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
 from itertools import pairwise
-from typing import Literal
+from typing import Literal, Self
 
 import numpy as np
 
@@ -12,12 +12,10 @@ from sv_gmm.arrays import Floats, Integers, Mask
 from sv_gmm.errors import DataError
 from sv_gmm.mixture.adaptation import MapOptions, adapt
 from sv_gmm.mixture.em import EmOptions, fit
-from sv_gmm.mixture.parameters import exponentiate
+from sv_gmm.mixture.parameters import Mixture, exponentiate
 from sv_gmm.mixture.starts import by_splitting
-from sv_gmm.mixture.statistics import accumulate
+from sv_gmm.mixture.statistics import Statistics, accumulate
 from sv_gmm.parallel import thread_map
-from sv_gmm.scoring.backend import Backend, Probes
-from sv_gmm.scoring.evidence import Evidence
 from sv_gmm.settings import check_range
 
 _BLOCK_ELEMENTS = 1 << 21
@@ -50,31 +48,61 @@ class IndependentOptions:
         check_range(self, "n_components", 1, 1024)
 
 
-class Llr(Backend[LlrOptions]):
-    """A template is what MAP adds to the background's coefficients."""
+@dataclass(frozen=True, eq=False)
+class Frames:
+    """The frames of several recordings. Recording i is the next `lengths[i]` of `rows`."""
 
-    tests_need_frames = True
+    rows: Floats
+    lengths: Integers
 
-    def templates(self, voices: Sequence[Evidence]) -> Floats:
+    @classmethod
+    def of(cls, recordings: Sequence[Floats]) -> Self:
+        return cls(np.concatenate(recordings), np.array([len(each) for each in recordings]))
+
+    def __len__(self) -> int:
+        return len(self.lengths)
+
+    def __add__(self, other: Self) -> Self:
+        return type(self)(
+            np.vstack([self.rows, other.rows]), np.append(self.lengths, other.lengths)
+        )
+
+    def select(self, chosen: Mask) -> Self:
+        return type(self)(self.rows[np.repeat(chosen, self.lengths)], self.lengths[chosen])
+
+    def averages(self, values: Floats) -> Floats:
+        """Each recording's mean of `values` (rows, m), as (m, recordings)."""
+        starts = np.cumsum(self.lengths) - self.lengths
+        return np.add.reduceat(values, starts, dtype=np.float64).T / self.lengths
+
+
+@dataclass(frozen=True, eq=False)
+class Llr:
+    """A speaker model is what MAP adds to the background's coefficients."""
+
+    options: LlrOptions
+    background: Mixture
+
+    def summarise(self, frames: Floats) -> Statistics:
+        return accumulate(self.background, frames, second_order=self.options.variances)
+
+    def statistics(self, voice: Statistics) -> Statistics:
+        return voice
+
+    def speakers(self, voices: Sequence[Statistics]) -> Floats:
         prior = self.background
         base = prior.coefficients_about(prior.origin)
         # Unless variances adapt, the squares' coefficients do not change.
         used = prior.n_terms if self.options.variances else 1 + prior.dimension
-        speakers = (adapt(prior, each.statistics_under(prior), self.options) for each in voices)
+        speakers = (adapt(prior, each, self.options) for each in voices)
         changes = [(each.coefficients_about(prior.origin) - base)[:, :used] for each in speakers]
         return np.array(changes, np.float32).reshape(len(voices), -1)
 
-    def probes(self, voices: Sequence[Evidence]) -> Probes:
-        return Probes.of_frames([each.kept_frames() for each in voices])
-
-    def score(self, templates: Floats, probes: Probes, wanted: Mask | None = None) -> Floats:
-        scores = np.zeros((len(templates), len(probes)))
-        for speakers, tests in _groups(wanted, scores.shape):
-            chosen = probes.select(tests)
-            changes = templates[speakers].reshape(len(speakers), self.background.n_components, -1)
-            ratios = self.frame_ratios(changes, chosen.rows)
-            scores[np.ix_(speakers, tests)] = chosen.averages(ratios)
-        return scores
+    def score(self, speakers: Floats, tests: Frames, wanted: Mask | None = None) -> Floats:
+        """Scores as (speakers, tests). Those outside `wanted` may be left at zero."""
+        return _mean_ratios(
+            self.frame_ratios, self.background.n_components, speakers, tests, wanted
+        )
 
     def frame_ratios(self, changes: Floats, frames: Floats) -> Floats:
         """The log-likelihood ratio of each frame and speaker (n, m), for `changes` (m, K, T)."""
@@ -115,31 +143,28 @@ class Llr(Backend[LlrOptions]):
         return ratios
 
 
-class Independent(Backend[IndependentOptions]):
-    """A template is the coefficients of the speaker's own mixture."""
+@dataclass(frozen=True, eq=False)
+class Independent:
+    """A speaker model is the coefficients of the speaker's own mixture."""
 
-    tests_need_frames = True
-    speakers_need_frames = True
+    options: IndependentOptions
+    background: Mixture
 
-    @cached_property
-    def template_width(self) -> int:
-        return self.options.n_components * self.background.n_terms
+    def summarise(self, frames: Floats) -> Frames:
+        return Frames.of([frames])
 
-    def templates(self, voices: Sequence[Evidence]) -> Floats:
-        return np.array([self._coefficients(each.kept_frames()) for each in voices], np.float32)
+    def statistics(self, voice: Frames) -> Statistics:
+        return accumulate(self.background, voice.rows, second_order=False)
 
-    def probes(self, voices: Sequence[Evidence]) -> Probes:
-        return Probes.of_frames([each.kept_frames() for each in voices])
+    def speakers(self, voices: Sequence[Frames]) -> Floats:
+        return np.array([self._coefficients(each.rows) for each in voices], np.float32)
 
-    def score(self, templates: Floats, probes: Probes, wanted: Mask | None = None) -> Floats:
-        scores = np.zeros((len(templates), len(probes)))
-        for speakers, tests in _groups(wanted, scores.shape):
-            chosen = probes.select(tests)
-            own = templates[speakers].reshape(len(speakers), self.options.n_components, -1)
-            blocks = (chosen.rows[block] for block in self.background.blocks(len(chosen.rows)))
-            ratios = np.concatenate(list(thread_map(partial(self._ratios, own), blocks)))
-            scores[np.ix_(speakers, tests)] = chosen.averages(ratios)
-        return scores
+    def score(self, speakers: Floats, tests: Frames, wanted: Mask | None = None) -> Floats:
+        return _mean_ratios(self.frame_ratios, self.options.n_components, speakers, tests, wanted)
+
+    def frame_ratios(self, speakers: Floats, frames: Floats) -> Floats:
+        blocks = (frames[block] for block in self.background.blocks(len(frames)))
+        return np.concatenate(list(thread_map(partial(self._ratios, speakers), blocks)))
 
     def _ratios(self, speakers: Floats, frames: Floats) -> Floats:
         terms = self.background.terms(frames)
@@ -158,6 +183,28 @@ class Independent(Backend[IndependentOptions]):
         start = by_splitting(frames, n_components, _SPEAKER_EM, np.random.default_rng(0))
         mixture = fit(start, partial(accumulate, rows=frames), _SPEAKER_EM)
         return mixture.coefficients_about(self.background.origin).ravel()
+
+
+def frame_scorer(
+    options: LlrOptions | IndependentOptions, background: Mixture
+) -> Llr | Independent:
+    if isinstance(options, LlrOptions):
+        return Llr(options, background)
+    return Independent(options, background)
+
+
+def _mean_ratios(
+    frame_ratios: Callable[[Floats, Floats], Floats],
+    n_components: int,
+    speakers: Floats,
+    tests: Frames,
+    wanted: Mask | None,
+) -> Floats:
+    scores = np.zeros((len(speakers), len(tests)))
+    for rows, columns in _groups(wanted, scores.shape):
+        chosen, models = tests.select(columns), speakers[rows].reshape(len(rows), n_components, -1)
+        scores[np.ix_(rows, columns)] = chosen.averages(frame_ratios(models, chosen.rows))
+    return scores
 
 
 def _best(log_joint: Floats, top: int) -> tuple[Integers, Floats]:

@@ -3,16 +3,20 @@
 The score is the first-order expansion of the mean log-likelihood ratio about the background.
 """
 
-from dataclasses import dataclass, replace
-from functools import cached_property, partial
-from typing import Literal, Self
+from dataclasses import dataclass
+from functools import partial
+from typing import Literal
 
 import numpy as np
 
 from sv_gmm.arrays import Floats, Integers
-from sv_gmm.scoring.backend import VectorBackend, flat
-from sv_gmm.scoring.evidence import Offsets, Segments
+from sv_gmm.mixture.parameters import Mixture
+from sv_gmm.scoring.algebra import flat
+from sv_gmm.scoring.backends import Chain
+from sv_gmm.scoring.baum_welch import BaumWelch
+from sv_gmm.scoring.comparison import InnerProduct
 from sv_gmm.scoring.factors import Subspace, train_subspace
+from sv_gmm.scoring.labelled import Labelled
 from sv_gmm.settings import check_range
 
 
@@ -39,56 +43,61 @@ class IsvOptions:
         check_range(self, "iterations", 1)
 
 
-class Linear(VectorBackend[LinearOptions]):
-    def speaker_vectors(self, offsets: Offsets) -> Floats:
-        return flat(offsets.adapted(self.options.relevance))
+@dataclass(frozen=True, eq=False)
+class MeanShifts:
+    """A speaker: how far MAP moves the means. A speaker's recordings count as one session."""
 
-    def test_vectors(self, offsets: Offsets) -> Floats:
-        return _per_frame(offsets)
+    relevance: float
+    sessions: Subspace | None
 
-
-class Isv(VectorBackend[IsvOptions]):
-    """Vogt and Sridharan (2008). A speaker's recordings are pooled as one session."""
-
-    @property
-    def needs_training(self) -> bool:
-        return True
-
-    def trained(self, segments: Segments, rng: np.random.Generator) -> Self:
-        options = self.options
-        subspace = train_subspace(
-            segments,
-            self.background,
-            rng,
-            rank=options.rank,
-            iterations=options.iterations,
-            residual=partial(_less_speakers, options.relevance),
-        )
-        return replace(self, learnt={"sessions": subspace.loadings})
-
-    def speaker_vectors(self, offsets: Offsets) -> Floats:
-        relevance = self.options.relevance
-        # Integrating the speaker out leaves this share of the statistics to tell of the session.
-        share = relevance / (offsets.occupancy + relevance)
-        session = self._sessions.shifts(Offsets(share * offsets.occupancy, share * offsets.first))
-        return flat(offsets.less(session).adapted(relevance))
-
-    def test_vectors(self, offsets: Offsets) -> Floats:
-        return _per_frame(offsets.less(self._sessions.shifts(offsets)))
-
-    @cached_property
-    def _sessions(self) -> Subspace:
-        return Subspace(self.learnt["sessions"])
+    def __call__(self, statistics: BaumWelch) -> Floats:
+        if self.sessions:
+            # Integrating the speaker out leaves this share of the statistics to the session.
+            share = self.relevance / (statistics.occupancy + self.relevance)
+            left = BaumWelch(share * statistics.occupancy, share * statistics.first)
+            statistics = statistics.less(self.sessions.shifts(left))
+        return flat(statistics.adapted(self.relevance))
 
 
-def _per_frame(offsets: Offsets) -> Floats:
-    return flat(offsets.first / offsets.occupancy.sum(axis=1, keepdims=True))
+@dataclass(frozen=True, eq=False)
+class Gradient:
+    """A test: how its log-likelihood per frame changes with the means."""
+
+    sessions: Subspace | None
+
+    def __call__(self, statistics: BaumWelch) -> Floats:
+        if self.sessions:
+            statistics = statistics.less(self.sessions.shifts(statistics))
+        return flat(statistics.first / statistics.occupancy.sum(axis=1, keepdims=True))
+
+
+def linear_chain(relevance: float, sessions: Subspace | None = None) -> Chain:
+    return Chain(MeanShifts(relevance, sessions), (), InnerProduct(), Gradient(sessions))
+
+
+def fit_isv(
+    options: IsvOptions,
+    segments: Labelled[BaumWelch],
+    background: Mixture,
+    rng: np.random.Generator,
+) -> Chain:
+    """Vogt and Sridharan (2008)."""
+    residual = partial(_less_speakers, options.relevance)
+    sessions = train_subspace(
+        segments,
+        background,
+        rng,
+        rank=options.rank,
+        iterations=options.iterations,
+        residual=residual,
+    )
+    return linear_chain(options.relevance, sessions)
 
 
 def _less_speakers(
-    relevance: float, sessions: Subspace, offsets: Offsets, speakers: Integers
-) -> Offsets:
-    """The offsets without each speaker's part, found by one Gauss-Seidel sweep."""
-    rough = offsets.totals_by(speakers).adapted(relevance)
-    compensated = offsets.less(sessions.shifts(offsets.less(rough)))
-    return offsets.less(compensated.totals_by(speakers).adapted(relevance))
+    relevance: float, sessions: Subspace, statistics: BaumWelch, speakers: Integers
+) -> BaumWelch:
+    """The statistics without each speaker's part, found by one Gauss-Seidel sweep."""
+    rough = statistics.totals_by(speakers).adapted(relevance)
+    compensated = statistics.less(sessions.shifts(statistics.less(rough)))
+    return statistics.less(compensated.totals_by(speakers).adapted(relevance))

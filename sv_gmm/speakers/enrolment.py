@@ -11,18 +11,17 @@ import numpy as np
 from sv_gmm.arrays import Floats
 from sv_gmm.corpus.folders import find_audio
 from sv_gmm.errors import AudioError, SpeakerError
-from sv_gmm.failures import OnBad, settle
-from sv_gmm.frontend.analysis import Analysis
+from sv_gmm.failures import OnBad, attempt, settle
 from sv_gmm.frontend.audio import Audio, recordings
-from sv_gmm.model.batches import try_analyse
+from sv_gmm.frontend.features import Features
 from sv_gmm.model.decision import OperatingPoint
 from sv_gmm.model.model import Model
 from sv_gmm.model.voiceprint import Voiceprint
+from sv_gmm.model.voices import SpeakerModels
 from sv_gmm.parallel import thread_map
 from sv_gmm.progress import track
 from sv_gmm.speakers.records import Recording
 
-_LEAST_NORMALISED = -0.5  # In standard deviations of the cohort's scores.
 _LENIENT = OperatingPoint(far=0.9)
 _LEAST_JUDGED_SECONDS, _MOST_JUDGED_SECONDS = 1, 30
 
@@ -33,7 +32,7 @@ class Take:
 
     recording: Recording
     voiceprint: Voiceprint
-    opening: Analysis
+    opening: Features
 
 
 def read_takes(
@@ -41,7 +40,7 @@ def read_takes(
 ) -> list[Take]:
     """Analyse one recording or several, and those in folders."""
     items = [each for item in recordings(audio) for each in _expanded(item)]
-    results = thread_map(partial(_take, model, channel), items)
+    results = thread_map(partial(attempt, _take, model, channel), items)
     outcomes = list(track(results, "Enrolling", len(items)))
     settle((each for each in outcomes if isinstance(each, AudioError)), on_bad)
     if not (takes := [each for each in outcomes if isinstance(each, Take)]):
@@ -50,24 +49,24 @@ def read_takes(
 
 
 def refuse_strangers(
-    model: Model, name: str, takes: Sequence[Take], template: Floats | None
+    model: Model, name: str, takes: Sequence[Take], speaker: SpeakerModels | None
 ) -> None:
     """Raise if the worst take, with those that sound more like it, is clearly someone else.
 
-    A new speaker, who has no `template`, is whoever speaks in the longest take.
+    A new speaker, who has no model yet, is whoever speaks in the longest take.
     """
     judged = [take for take in takes if take.recording.speech_seconds >= _LEAST_JUDGED_SECONDS]
     reference = repr(name)
-    if template is None and judged:
+    if speaker is None and judged:
         longest = max(judged, key=lambda take: take.recording.speech_seconds)
         judged.remove(longest)
-        template, reference = model.templates([longest.voiceprint])[0], longest.opening.name
-    if template is None or not judged:
+        speaker, reference = model.system.speakers([longest.voiceprint]), longest.opening.name
+    if speaker is None or not judged:
         return
     tests = [take.opening for take in judged]
-    to_speaker = plausibility(model, template, tests)
+    to_speaker = plausibility(model, speaker, tests)
     worst = judged[int(to_speaker.argmin())]
-    suspects = plausibility(model, model.templates([worst.voiceprint])[0], tests) > to_speaker
+    suspects = plausibility(model, model.system.speakers([worst.voiceprint]), tests) > to_speaker
     if suspects.any() and to_speaker[suspects].mean() < 0:
         raise SpeakerError(
             f"{', '.join(test.name for test in compress(tests, suspects))}: clearly not the same "
@@ -75,40 +74,18 @@ def refuse_strangers(
         )
 
 
-def plausibility(model: Model, template: Floats, tests: Sequence[Analysis]) -> Floats:
+def plausibility(model: Model, speaker: SpeakerModels, tests: Sequence[Features]) -> Floats:
     """For each test, how far it scores above a level that the true speaker hardly ever misses."""
-    if any(each.cohort.normalisation == "none" for each in model.config.subsystems):
-        (scores,), (bands,) = model.score(template[None], tests)
-        return np.asarray(scores - [model.threshold(_LENIENT, band)[0] for band in bands])
-    # The score before calibration, since one made in a single room is harsh on any other.
-    parts = model.measure(template[None], tests)
-    normalised = sum(trials[0] * measures["score"][0] for _, trials, measures in parts)
-    return np.asarray(normalised - _LEAST_NORMALISED)
+    scored = model.score(speaker, tests)
+    return np.asarray(scored.values - model.thresholds(scored.regimes, _LENIENT)).ravel()
 
 
-def opening(analysis: Analysis, count: int) -> Analysis:
-    """The recording up to the end of its first `count` frames of speech."""
-    times = np.flatnonzero(analysis.speech)
-    if count >= len(times):
-        return analysis
-    end = times[count - 1] + 1
-    # A front end keeps either the speech frames or all of them.
-    frames = (each[: count if len(each) == len(times) else end].copy() for each in analysis.frames)
-    return replace(
-        analysis,
-        frames=tuple(frames),
-        seconds=analysis.seconds * end / len(analysis.speech),
-        speech_seconds=analysis.speech_seconds * count / len(times),
-        speech=analysis.speech[:end],
-    )
-
-
-def _take(model: Model, channel: int | None, audio: Audio) -> Take | AudioError:
-    analysis = try_analyse(audio, model.extractors, channel)
-    if isinstance(analysis, AudioError):
-        return analysis
-    count = model.extractors[0].front_end.framing.count(_MOST_JUDGED_SECONDS)
-    return Take(Recording.of(analysis), model.voiceprint(analysis), opening(analysis, count))
+def _take(model: Model, channel: int | None, audio: Audio) -> Take:
+    features = model.analyse(audio, channel=channel)
+    opening = features.opening(_MOST_JUDGED_SECONDS)
+    if opening is not features:  # A view would keep all the frames alive.
+        opening = replace(opening, streams=tuple(each.copy() for each in opening.streams))
+    return Take(Recording.of(features), model.system.voiceprint(features), opening)
 
 
 def _expanded(audio: Audio) -> Sequence[Audio]:

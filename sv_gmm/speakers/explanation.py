@@ -12,7 +12,7 @@ from sv_gmm.frontend.analysis import spectrogram
 from sv_gmm.frontend.audio import Audio, Signal, open_audio
 from sv_gmm.model.decision import Decision, OperatingPoint
 from sv_gmm.model.model import Model
-from sv_gmm.speakers.enrolment import opening
+from sv_gmm.model.voices import SpeakerModels
 from sv_gmm.speakers.records import printable
 
 if TYPE_CHECKING:
@@ -96,30 +96,25 @@ class Explanation:
 def explain(
     model: Model,
     speaker: str,
-    template: Floats,
+    enrolled: SpeakerModels,
     audio: Audio,
     point: OperatingPoint,
     channel: int | None,
 ) -> Explanation:
     """Score growing openings of the recording. The last is the whole, and gives the decision."""
-    signal, front_end = _read_once(audio, channel), model.extractors[0].front_end
+    signal, framing = _read_once(audio, channel), model.system.analyser.framing
     test = model.analyse(signal)
-    total = int(test.speech.sum())
-    first = min(front_end.framing.count(_FIRST_STEP_SECONDS), total)
-    times, scores = [], []
-    for count in np.unique(np.linspace(first, total, _STEPS).round().astype(int)):
-        part = opening(test, count)
-        score, band = model.score(template[None], [part])
-        times.append(test.seconds * (np.flatnonzero(part.speech)[-1] + 1) / len(test.speech))
-        scores.append(score.item())
+    first = min(_FIRST_STEP_SECONDS, test.speech_seconds)
+    counts = np.unique(np.rint(np.linspace(first, test.speech_seconds, _STEPS) / test.hop_seconds))
+    parts = [test.opening(count * test.hop_seconds) for count in counts]
     return Explanation(
         speaker=speaker,
-        decision=model.decide(scores[-1], band.item(), test, point),
-        times=np.array(times),
-        scores=np.array(scores),
+        decision=model.decide(enrolled, test, point),
+        times=np.array([part.times[-1] + test.hop_seconds for part in parts]),
+        scores=np.array([model.score(enrolled, [part]).values.item() for part in parts]),
         speech=test.speech,
-        spectrogram=spectrogram(signal, front_end),
-        top_hz=front_end.sample_rate / 2,
+        spectrogram=spectrogram(signal, framing),
+        top_hz=framing.rate / 2,
     )
 
 

@@ -10,8 +10,8 @@ from typing import Self
 import numpy as np
 
 from sv_gmm.errors import SpeakerError
-from sv_gmm.frontend.analysis import Analysis
-from sv_gmm.scoring.backend import unit
+from sv_gmm.frontend.features import Features
+from sv_gmm.scoring.algebra import unit
 
 MAX_NAME_LENGTH = 200
 
@@ -34,13 +34,13 @@ class Recording:
     """Whether each feature is above or below its mean, in each of a few slices of time."""
 
     @classmethod
-    def of(cls, analysis: Analysis) -> Self:
+    def of(cls, features: Features) -> Self:
         return cls(
-            source=printable(PurePath(analysis.name).name),
+            source=printable(PurePath(features.name).name),
             enrolled=datetime.now(UTC).isoformat(timespec="seconds"),
-            seconds=analysis.seconds,
-            speech_seconds=analysis.speech_seconds,
-            sketch=_sketch(analysis),
+            seconds=features.seconds,
+            speech_seconds=features.speech_seconds,
+            sketch=_sketch(features),
         )
 
 
@@ -99,11 +99,11 @@ def fresh(recordings: Iterable[Recording], known: Sequence[Recording]) -> list[b
     return [not repeats(index) for index in range(len(known), len(every))]
 
 
-def _sketch(analysis: Analysis) -> bytes:
+def _sketch(features: Features) -> bytes:
     # A hash of the features would change with the machine's rounding.
-    frames, times = analysis.frames[0], np.flatnonzero(analysis.speech)
+    frames, times = features.streams[0], np.flatnonzero(features.speech)
     if len(frames) > len(times):
         frames = frames[times]
-    edges = np.linspace(0, len(analysis.speech), _SKETCH_SLICES + 1)[1:-1]
+    edges = np.linspace(0, len(features.speech), _SKETCH_SLICES + 1)[1:-1]
     slices = np.split(frames - frames.mean(axis=0), np.searchsorted(times, edges))
     return np.sign([each.sum(axis=0) for each in slices]).astype(np.int8).tobytes()

@@ -1,4 +1,4 @@
-"""The tables of a store: its model, each recording's voiceprint and each speaker's template."""
+"""The tables of a store: its model, each recording's voiceprint and each speaker's model."""
 
 import difflib
 import hashlib
@@ -20,25 +20,31 @@ from sv_gmm.errors import ModelError, SpeakerError, StoreError
 from sv_gmm.files import PathLike
 from sv_gmm.model.model import Model
 from sv_gmm.model.voiceprint import Voiceprint
+from sv_gmm.model.voices import SpeakerModels
+from sv_gmm.progress import track
 from sv_gmm.speakers.database import Database
 from sv_gmm.speakers.records import Recording, Speaker
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 _APPLICATION_ID = int.from_bytes(b"SGMM")
 _VOICEPRINT = "a voiceprint"
 _FLOAT = np.dtype("<f4")
 # Large values come last in a row, so that reading the others does not touch them.
-_SCHEMA = (
+_RECORDS = (
     "CREATE TABLE state (revision BLOB NOT NULL)",
     "CREATE TABLE model (digest BLOB NOT NULL, file BLOB NOT NULL)",
     "CREATE TABLE recordings (id INTEGER PRIMARY KEY AUTOINCREMENT, source TEXT NOT NULL, "
     "enrolled TEXT NOT NULL, seconds REAL NOT NULL, speech_seconds REAL NOT NULL, "
     "sketch BLOB NOT NULL, speaker TEXT NOT NULL, voiceprint BLOB NOT NULL)",
     "CREATE INDEX recordings_by_speaker ON recordings (speaker)",
-    "CREATE TABLE templates (speaker TEXT PRIMARY KEY, checksum INTEGER NOT NULL, "
-    "template BLOB NOT NULL)",
-    "CREATE INDEX template_checksums ON templates (speaker, checksum)",
+)
+# All of this follows from the records. Outlines stand apart, so that a search reads few pages.
+_DERIVED = (
+    "CREATE TABLE speakers (name TEXT PRIMARY KEY, checksum INTEGER NOT NULL, "
+    "outline_checksum INTEGER NOT NULL, outline BLOB NOT NULL)",
+    "CREATE INDEX speaker_checksums ON speakers (name, checksum)",
+    "CREATE TABLE speaker_models (name TEXT PRIMARY KEY, model BLOB NOT NULL)",
 )
 _FIELDS = [each.name for each in fields(Recording)]
 
@@ -66,23 +72,29 @@ class Store:
     ) -> Iterator["Tables"]:
         """One transaction. Given `create_with`, it makes the store if there is none."""
         with self._database.transaction("create" if create_with else mode) as connection:
-            if connection and self._check(connection):
-                model = self._model(connection)
+            version = FORMAT_VERSION
+            if connection and (found := self._check(connection)):
+                model, version = self._model(connection), found
             elif connection and create_with:
                 self._create(connection, model := create_with)
             else:
                 raise StoreError(f"{self.name}: there is no store yet; enrol a speaker first")
-            yield Tables(connection, model, self.name)
+            tables = Tables(connection, model, self.name)
+            if version == 1:
+                tables = _Format1Tables(connection, model, self.name)
+                if mode == "write":
+                    tables = tables.migrated()
+            yield tables
             if connection.total_changes and mode == "write":
                 connection.execute("UPDATE state SET revision = ?", (os.urandom(16),))
 
-    def _check(self, connection: sqlite3.Connection) -> bool:
-        """Whether this is a store, as opposed to an empty file. Anything else is an error."""
+    def _check(self, connection: sqlite3.Connection) -> int:
+        """The store's format, or 0 for an empty file. Anything else is an error."""
         (application,) = connection.execute("PRAGMA application_id").fetchone()
         (version,) = connection.execute("PRAGMA user_version").fetchone()
         schema = {sql for (sql,) in connection.execute("SELECT sql FROM sqlite_master")}
         if not (application or version or schema):
-            return False
+            return 0
         if application != _APPLICATION_ID:
             raise StoreError(f"{self.name}: is another program's database, not an sv-gmm store")
         if version > FORMAT_VERSION:
@@ -90,15 +102,15 @@ class Store:
                 f"{self.name}: written by a newer sv-gmm (format {version}, and this release "
                 f"reads up to {FORMAT_VERSION}); upgrade sv-gmm"
             )
-        if not schema.issuperset(_SCHEMA):
+        if version < 1 or not schema.issuperset(_RECORDS + _DERIVED * (version > 1)):
             raise StoreError(f"{self.name}: damaged (its tables have been altered)")
-        return True
+        return int(version)
 
     def _create(self, connection: sqlite3.Connection, model: Model) -> None:
         self._database.make_private()
         connection.execute(f"PRAGMA application_id = {_APPLICATION_ID}")
         connection.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
-        for statement in _SCHEMA:
+        for statement in _RECORDS + _DERIVED:
             connection.execute(statement)
         connection.execute("INSERT INTO state VALUES (x'')")
         self._loaded = _write_model(connection, model), model
@@ -140,8 +152,8 @@ class Tables:
         return self._connection.execute("SELECT revision FROM state").fetchone()
 
     def checksums(self) -> dict[str, int]:
-        """Every speaker, with a number that changes when their template does."""
-        return dict(self._connection.execute("SELECT speaker, checksum FROM templates"))
+        """Every speaker, with a number that changes when their model does."""
+        return dict(self._connection.execute("SELECT name, checksum FROM speakers"))
 
     def speakers(self) -> list[Speaker]:
         rows = self._connection.execute(
@@ -160,14 +172,25 @@ class Tables:
             raise self._unknown(name)
         return Speaker(name, recordings)
 
-    def template(self, speaker: str) -> Floats:
-        query = "SELECT checksum, CAST(template AS BLOB) FROM templates WHERE speaker = ?"
-        if (row := self._connection.execute(query, (speaker,)).fetchone()) is None:
-            raise self._unknown(speaker)
-        checksum, data = row[0], row[1] or b""
-        if zlib.crc32(data) != checksum or len(data) != self.model.template_width * _FLOAT.itemsize:
-            raise StoreError(f"{self.name}: damaged (the template of {speaker!r})")
-        return np.frombuffer(data, _FLOAT)
+    def speaker_model(self, name: str) -> SpeakerModels:
+        query = (
+            "SELECT checksum, CAST(model AS BLOB) FROM speakers NATURAL LEFT JOIN speaker_models"
+        )
+        try:
+            return self.model.system.blank_speaker.from_bytes(self._checked(query, name))
+        except ValueError as error:
+            raise StoreError(f"{self.name}: damaged (the model of {name!r})") from error
+
+    def outline(self, name: str) -> Floats:
+        query = "SELECT outline_checksum, CAST(outline AS BLOB) FROM speakers"
+        return np.frombuffer(self._checked(query, name), _FLOAT)
+
+    def _checked(self, query: str, name: str) -> bytes:
+        if (row := self._connection.execute(f"{query} WHERE name = ?", (name,)).fetchone()) is None:
+            raise self._unknown(name)
+        if zlib.crc32(data := row[1] or b"") != row[0]:
+            raise StoreError(f"{self.name}: damaged (the model of {name!r})")
+        return data
 
     def voiceprints(self, speaker: str) -> list[Voiceprint]:
         """In the order of `recordings`."""
@@ -177,7 +200,7 @@ class Tables:
             read = [read_archive(f, _VOICEPRINT, FORMAT_VERSION, name=self.name) for f in files]
         except ModelError as error:
             raise StoreError(str(error)) from error
-        return [Voiceprint.of(arrays) for _, arrays in read]
+        return [self.model.voiceprint_from(arrays, header["version"]) for header, arrays in read]
 
     def add(self, speaker: str, new: Sequence[tuple[Recording, Voiceprint]]) -> list[Recording]:
         """Add recordings, and return them with their ids."""
@@ -190,38 +213,74 @@ class Tables:
             )
             added.append(replace(recording, id=cursor.lastrowid or 0))
         if added:
-            self.update_template(speaker)
+            self.update_speaker(speaker)
         return added
 
     def remove(self, speaker: str, recordings: Sequence[Recording]) -> None:
         ids = [(each.id,) for each in recordings]
         self._connection.executemany("DELETE FROM recordings WHERE id = ?", ids)
-        self.update_template(speaker)
+        self.update_speaker(speaker)
 
     def rename(self, old: str, new: str) -> None:
-        for table in ("recordings", "templates"):
-            self._connection.execute(
-                f"UPDATE {table} SET speaker = ? WHERE speaker = ?", (new, old)
-            )
+        self._connection.execute("UPDATE recordings SET speaker = ? WHERE speaker = ?", (new, old))
+        for table in ("speakers", "speaker_models"):
+            self._connection.execute(f"UPDATE {table} SET name = ? WHERE name = ?", (new, old))
 
     def with_model(self, model: Model) -> "Tables":
-        """Replace the model. Every template must then be updated."""
+        """Replace the model. Every speaker must then be updated."""
         check_compatible(self.model, model, self.name)
         _write_model(self._connection, model)
         return replace(self, model=model)
 
-    def update_template(self, speaker: str) -> None:
-        self._connection.execute("DELETE FROM templates WHERE speaker = ?", (speaker,))
-        if voiceprints := self.voiceprints(speaker):
-            data = self.model.templates([Voiceprint.pool(voiceprints)]).astype(_FLOAT).tobytes()
-            self._connection.execute(
-                "INSERT INTO templates VALUES (?, ?, ?)", (speaker, zlib.crc32(data), data)
-            )
+    def update_speaker(self, name: str) -> None:
+        """Make a speaker's model again from their recordings, or drop it if there are none."""
+        execute = self._connection.execute
+        for table in ("speakers", "speaker_models"):
+            execute(f"DELETE FROM {table} WHERE name = ?", (name,))
+        if speaker := self._from_recordings(name):
+            model = speaker.to_bytes()
+            outline = self.model.system.outlines(speaker).astype(_FLOAT).tobytes()
+            row = name, zlib.crc32(model), zlib.crc32(outline), outline
+            execute("INSERT INTO speakers VALUES (?, ?, ?, ?)", row)
+            execute("INSERT INTO speaker_models VALUES (?, ?)", (name, model))
+
+    def _from_recordings(self, name: str) -> SpeakerModels | None:
+        voiceprints = self.voiceprints(name)
+        return self.model.system.speakers([Voiceprint.pool(voiceprints)]) if voiceprints else None
 
     def _unknown(self, name: str) -> SpeakerError:
         close = difflib.get_close_matches(name, self.checksums(), n=1)
         hint = f"; did you mean {close[0]!r}?" if close else ""
         return SpeakerError(f"{self.name}: no speaker is named {name!r}{hint}")
+
+
+class _Format1Tables(Tables):
+    """Reading leaves such a store as it is, and makes speaker models from its voiceprints."""
+
+    def checksums(self) -> dict[str, int]:
+        return dict(self._connection.execute("SELECT speaker, checksum FROM templates"))
+
+    def speaker_model(self, name: str) -> SpeakerModels:
+        if speaker := self._from_recordings(name):
+            return speaker
+        raise self._unknown(name)
+
+    def outline(self, name: str) -> Floats:
+        return np.asarray(self.model.system.outlines(self.speaker_model(name))[0])
+
+    def migrated(self) -> Tables:
+        """In today's format, as part of the transaction that is about to write."""
+        names, connection = self.checksums(), self._connection
+        for statement in (
+            "DROP TABLE templates",
+            *_DERIVED,
+            f"PRAGMA user_version = {FORMAT_VERSION}",
+        ):
+            connection.execute(statement)
+        tables = Tables(connection, self.model, self.name).with_model(self.model)
+        for name in track(names, "Upgrading the store", len(names)):
+            tables.update_speaker(name)
+        return tables
 
 
 def check_compatible(own: Model, other: Model, store: str) -> None:

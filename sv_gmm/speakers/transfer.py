@@ -15,10 +15,10 @@ from sv_gmm.speakers.records import Recording, Speaker, printable, speaker_name
 from sv_gmm.speakers.store import Tables
 
 KIND = "an sv-gmm speaker file"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MAX_EXPORT_BYTES = MAX_UNPACKED_BYTES // 2
 
-Voices: TypeAlias = dict[str, list[tuple[Recording, Voiceprint]]]
+Exported: TypeAlias = dict[str, list[tuple[Recording, Voiceprint]]]
 
 
 def write_speakers(path: PathLike, tables: Tables, speakers: Sequence[Speaker]) -> None:
@@ -42,24 +42,28 @@ def write_speakers(path: PathLike, tables: Tables, speakers: Sequence[Speaker]) 
     write_archive(path, KIND, FORMAT_VERSION, header, arrays, private=True)
 
 
-def read_speakers(path: PathLike, model: Model) -> Voices:
+def read_speakers(path: PathLike, model: Model) -> Exported:
     """The speakers in a file, checked to be usable with `model`."""
     header, arrays = read_archive(path, KIND, FORMAT_VERSION)
-    if header.get("statistics_key") != model.statistics_key:
+    key = model.format_1_key if header["version"] == 1 else model.statistics_key
+    if key is None or header.get("statistics_key") != key:
         raise ModelError(
             f"{path}: these speakers were enrolled with another model than the store's"
         )
-    voices: Voices = {}
+    voices: Exported = {}
     try:
         for index, entry in enumerate(header["recordings"]):
-            voiceprint = Voiceprint.of({key: arrays[f"{index}/{key}"] for key in entry["arrays"]})
+            own_arrays = {name: arrays[f"{index}/{name}"] for name in entry["arrays"]}
             with np.errstate(all="ignore"):
-                usable = np.isfinite(model.templates([voiceprint])).all()
+                voiceprint = model.voiceprint_from(own_arrays, header["version"])
+                data = model.system.speakers([voiceprint]).to_bytes()
+            model.system.blank_speaker.from_bytes(data)  # Raises if any shape is wrong.
+            usable = np.isfinite(np.frombuffer(data, "<f4")).all()
             if not (usable and 0 < voiceprint.speech_seconds <= voiceprint.seconds < np.inf):
                 raise ValueError("it holds impossible numbers")
             own = voices.setdefault(speaker_name(entry["speaker"]), [])
             own.append((_recording(entry, voiceprint), voiceprint))
-    except (IndexError, KeyError, SpeakerError, TypeError, ValueError) as error:
+    except (AttributeError, IndexError, KeyError, SpeakerError, TypeError, ValueError) as error:
         raise ModelError(f"{path}: damaged speaker file ({error})") from error
     return voices
 

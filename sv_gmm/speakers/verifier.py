@@ -5,18 +5,20 @@ from dataclasses import asdict, dataclass
 from itertools import compress
 from typing import Self
 
+import numpy as np
+
 from sv_gmm.errors import SpeakerError
 from sv_gmm.evaluation.metrics import Cost
 from sv_gmm.failures import OnBad
 from sv_gmm.files import PathLike
 from sv_gmm.frontend.audio import Audio
 from sv_gmm.model.decision import Decision, OperatingPoint
-from sv_gmm.model.model import Model
+from sv_gmm.model.model import Model, ScoreMatrix
 from sv_gmm.progress import track
 from sv_gmm.speakers.enrolment import read_takes, refuse_strangers
 from sv_gmm.speakers.explanation import Explanation, explain
+from sv_gmm.speakers.gallery import Gallery
 from sv_gmm.speakers.records import Enrolment, Recording, Speaker, fresh, speaker_name
-from sv_gmm.speakers.roster import Roster
 from sv_gmm.speakers.store import Store, check_compatible
 from sv_gmm.speakers.transfer import read_speakers, write_speakers
 
@@ -55,7 +57,7 @@ class Verifier:
     def __init__(self, path: PathLike | None = None, model: Model | PathLike | None = None) -> None:
         self._given = None if model is None else Model.of(model)
         self._store = Store(path, self._given)
-        self._roster = Roster(self._store)
+        self._gallery = Gallery(self._store)
         self._store.model()  # A damaged store, or one with another model, is refused at once.
 
     def __enter__(self) -> Self:
@@ -67,7 +69,7 @@ class Verifier:
     def close(self) -> None:
         """Free the memory. Every change is already on disk."""
         self._store.close()
-        self._roster = Roster(self._store)
+        self._gallery = Gallery(self._store)
 
     @property
     def model(self) -> Model:
@@ -99,7 +101,9 @@ class Verifier:
             is_fresh = fresh((take.recording for take in takes), known)
             new = list(compress(takes, is_fresh))
             if not force:
-                refuse_strangers(tables.model, name, new, tables.template(name) if known else None)
+                refuse_strangers(
+                    tables.model, name, new, tables.speaker_model(name) if known else None
+                )
             added = tables.add(name, [(take.recording, take.voiceprint) for take in new])
         repeated = [take.opening.name for take in takes if take not in new]
         return Enrolment(name, [*known, *added], added, repeated)
@@ -117,10 +121,8 @@ class Verifier:
         """Is this the speaker `name`?"""
         point = OperatingPoint(far=far, threshold=threshold, cost=cost)
         with self._store.open("read") as tables:
-            model, template = tables.model, tables.template(speaker_name(name))
-        test = model.analyse(audio, channel=channel)
-        scores, bands = model.score(template[None], [test])
-        return model.decide(scores.item(), bands.item(), test, point)
+            model, speaker = tables.model, tables.speaker_model(speaker_name(name))
+        return model.decide(speaker, model.analyse(audio, channel=channel), point)
 
     def explain(
         self,
@@ -135,8 +137,8 @@ class Verifier:
         """`verify`, with the spectrogram, the speech found and the score over time."""
         point = OperatingPoint(far=far, threshold=threshold, cost=cost)
         with self._store.open("read") as tables:
-            model, template = tables.model, tables.template(name := speaker_name(name))
-        return explain(model, name, template, audio, point, channel)
+            model, speaker = tables.model, tables.speaker_model(name := speaker_name(name))
+        return explain(model, name, speaker, audio, point, channel)
 
     def identify(
         self,
@@ -150,18 +152,22 @@ class Verifier:
         """Which speaker is this, if any? `far` is a stranger's chance of passing as anyone."""
         point = OperatingPoint(far=far, threshold=threshold, cost=cost)
         with self._store.open("read") as tables:
-            analyser = tables.model
-        test = analyser.analyse(audio, channel=channel)
-        model, names, templates, count = self._roster.shortlist(analyser, test)
-        scores, bands = model.score(templates, [test])
-        decisions = {
-            name: model.decide(score.item(), band.item(), test, point, n_speakers=count)
-            for name, score, band in zip(names, scores, bands, strict=True)
-        }
-        ranked = sorted(decisions.items(), key=lambda each: (not each[1], -each[1].score, each[0]))
-        name, best = ranked[0]
-        ranking = [Candidate(who, each.score, each.threshold) for who, each in ranked[:_RANKED]]
-        return Identification(**asdict(best), speaker=name if best else None, ranking=ranking)
+            model = tables.model
+        features = model.analyse(audio, channel=channel)
+        found = self._gallery.shortlist(model, test := model.system.tests([features]))
+        if found.model is not model:  # Another process has just switched the store's model.
+            model, test = found.model, found.model.system.tests([features])
+        scored = model.score(found.speakers, test)
+        scores, count = scored.values[:, 0], found.n_enrolled
+        thresholds = model.thresholds(scored.regimes[:, 0], point, n_speakers=count)
+        order = np.lexsort((np.array(found.names), -scores, scores < thresholds))[:_RANKED]
+        ranking = [Candidate(found.names[i], float(scores[i]), float(thresholds[i])) for i in order]
+        first = ScoreMatrix(scored.values[order[:1]], scored.regimes[order[:1]])
+        best = model.decide(
+            found.speakers[order[:1]], features, point, scored=first, n_speakers=count
+        )
+        speaker = ranking[0].speaker if best else None
+        return Identification(**asdict(best), speaker=speaker, ranking=ranking)
 
     def compare(
         self,
@@ -247,4 +253,4 @@ class Verifier:
             tables = old.with_model(model)
             names = tables.checksums()
             for name in track(names, "Updating speakers", len(names)):
-                tables.update_template(name)
+                tables.update_speaker(name)

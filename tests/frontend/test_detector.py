@@ -25,7 +25,7 @@ FRAMINGS = [
 
 def spectra(samples, framing=USUAL):
     samples = soxr.resample(samples, RATE, framing.rate).astype(np.float32)
-    return np.concatenate([block.power for block in Stft(framing).push(samples)])
+    return np.concatenate(list(Stft(framing).push(samples)))
 
 
 def detect(samples, framing=USUAL, detector=None):

@@ -5,7 +5,7 @@ from scipy import signal
 
 from sv_gmm.errors import AudioError, NoSpeechError
 from sv_gmm.frontend.analysis import analyse
-from sv_gmm.frontend.features import Extractor, FrontEnd
+from sv_gmm.frontend.mfcc import Extractor, FrontEnd
 from tests.frontend import sounds
 from tests.frontend.sounds import RATE, band, buzz, clock, hiss, tone, voice, with_noise
 

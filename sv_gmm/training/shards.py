@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -14,16 +14,17 @@ from numpy.typing import NDArray
 from sv_gmm.arrays import Floats
 from sv_gmm.cache import content_key
 from sv_gmm.corpus.folders import find_audio
-from sv_gmm.corpus.protocols import group_by
+from sv_gmm.corpus.protocols import equal_parts, group_by
 from sv_gmm.corpus.types import Utterance
 from sv_gmm.errors import AudioError, NoSpeechError
 from sv_gmm.failures import detached
 from sv_gmm.files import atomic_write
-from sv_gmm.frontend.analysis import Analysis, analyse
+from sv_gmm.frontend.analysis import Analyser
 from sv_gmm.frontend.audio import Segment, load
 from sv_gmm.frontend.augment import change_speed, telephone
-from sv_gmm.frontend.features import Extractor, FrontEnd
-from sv_gmm.model.batches import equal_parts
+from sv_gmm.frontend.features import Features
+from sv_gmm.frontend.mfcc import Extractor, FrontEnd
+from sv_gmm.frontend.sounds import Sounds
 from sv_gmm.model.config import Augmentation
 from sv_gmm.parallel import distribute
 from sv_gmm.progress import track
@@ -31,8 +32,8 @@ from sv_gmm.progress import track
 _SHARD_SECONDS = 600.0
 """Counting copies. A shard may run to twice this to keep a speaker's recordings together."""
 _PIECE_SECONDS = 60.0
-_MAX_NOISES = 200
-_NOISE_SECONDS = 10
+_MAX_SOUNDS = 200
+_SOUND_SECONDS = 60
 _COPY = np.dtype(
     [("piece", "i4"), ("speed", "i4"), ("telephone", "?"), ("speech", "i8"), ("frames", "i8")]
 )
@@ -48,7 +49,7 @@ class Example:
 
 
 @dataclass(frozen=True, eq=False)
-class Features:
+class ShardFrames:
     """A handle on what one subsystem trains on in one shard: runs of frames in a file."""
 
     path: Path
@@ -63,6 +64,18 @@ class Features:
         """Mapped from the disk, so that only the frames in use take memory."""
         return np.asarray(np.load(self.path, mmap_mode="r")[: self.n_frames])
 
+    def read(self, start: int, count: int) -> Floats:
+        """A few frames. Unlike a mapping, this leaves nothing in the process's memory."""
+        offset, width = self._layout
+        with self.path.open("rb", buffering=0) as file:
+            file.seek(offset + 4 * width * start)
+            return np.frombuffer(file.read(4 * width * count), np.float32).reshape(count, width)
+
+    @cached_property
+    def _layout(self) -> tuple[int, int]:
+        mapped = np.load(self.path, mmap_mode="r")
+        return mapped.offset, mapped.shape[1]
+
     def examples(self) -> list[Example]:
         runs = np.split(self.frames(), np.cumsum(self.lengths)[:-1])
         return [Example(voice, frames) for voice, frames in zip(self.voices, runs, strict=True)]
@@ -76,10 +89,10 @@ class Shard:
     copies: NDArray[np.void]
     speakers: Sequence[int]
 
-    def features(self, front_end: FrontEnd, *, with_telephone: bool) -> Features:
+    def frames_of(self, front_end: FrontEnd, *, with_telephone: bool) -> ShardFrames:
         copies = self.copies[with_telephone | ~self.copies["telephone"]]
         speakers = np.array(self.speakers)[copies["piece"]]
-        return Features(
+        return ShardFrames(
             _features_path(self.stem, front_end),
             copies["speech" if front_end.speech_only else "frames"].tolist(),
             (speakers * 10 * _SPEED_STEPS + copies["speed"]).tolist(),
@@ -103,16 +116,18 @@ class _Plan:
 def write_shards(
     utterances: Sequence[Utterance],
     seconds: Mapping[Segment, float],
-    extractors: Sequence[Extractor],
+    analyser: Analyser[Extractor],
     augmentation: Augmentation,
+    sounds: Sounds,
     *,
     folder: Path,
     seed: int,
 ) -> tuple[list[Shard], list[AudioError]]:
     """Extract whatever `folder` lacks. Returns the shards, and why recordings failed."""
     plans = list(_plan(utterances, seconds, augmentation, np.random.default_rng(seed)))
-    noises = _load_noises(augmentation, extractors[0].front_end.sample_rate)
-    write = partial(_write, extractors, noises, content_key(noises, seed), folder)
+    noises = [*sounds.noises, *sounds.music] if augmentation.copies else []
+    key = content_key(noises, analyser.detector, seed)
+    write = partial(_write, replace(analyser, estimator=None), noises, key, folder)
     shards, heard, failures = [], set(), {}
     results = track(distribute(write, plans, recordings=len(utterances)), "Features", len(plans))
     for plan, (shard, failed) in zip(plans, results, strict=True):
@@ -162,24 +177,28 @@ def _pieces(audio: Segment, speaker: int, seconds: float) -> list[_Piece]:
     return [_Piece(part, audio, speaker, seconds / len(parts)) for part in parts]
 
 
-def _load_noises(augmentation: Augmentation, rate: int) -> list[Floats]:
-    if not augmentation.noise_folder:
-        return []
-    paths = find_audio(augmentation.noise_folder)
-    chosen = paths[:: math.ceil(len(paths) / _MAX_NOISES)]
-    return [load(path, rate).samples[: _NOISE_SECONDS * rate].copy() for path in chosen]
+def load_sounds(augmentation: Augmentation, rate: int) -> Sounds:
+    """The recorded noise and music that the settings name."""
+
+    def read(folder: str) -> list[Floats]:
+        paths = find_audio(folder) if folder else []
+        chosen = paths[:: math.ceil(len(paths) / _MAX_SOUNDS) or 1]
+        return [load(path, rate).samples[: _SOUND_SECONDS * rate].copy() for path in chosen]
+
+    return Sounds(read(augmentation.noise_folder), read(augmentation.music_folder))
 
 
 def _write(
-    extractors: Sequence[Extractor],
+    analyser: Analyser[Extractor],
     noises: Sequence[Floats],
     common_key: str,
     folder: Path,
     plan: _Plan,
 ) -> tuple[Shard, dict[int, AudioError]]:
-    settings = replace(plan.augmentation, noise_folder="", max_hours=0.0)
+    extractors = analyser.extractors
+    settings = replace(plan.augmentation, noise_folder="", music_folder="", max_hours=0.0)
     audio = [piece.audio for piece in plan.pieces]
-    key = content_key(common_key, audio, settings, extractors[0].front_end.framing)
+    key = content_key(common_key, audio, settings, analyser.framing)
     stem, speakers = folder / f"features-{key}", [piece.speaker for piece in plan.pieces]
     index = stem.with_suffix(".npy")
     missing = [each for each in extractors if not _features_path(stem, each.front_end).exists()]
@@ -187,11 +206,11 @@ def _write(
         return Shard(stem, np.load(index), speakers), {}
 
     missing = missing or list(extractors[:1])
-    rng = np.random.default_rng(int(key, 16))
+    analyse, rng = replace(analyser, extractors=missing), np.random.default_rng(int(key, 16))
     found, failures = [], {}
     for place, piece in enumerate(plan.pieces):
         try:
-            for speed, by_telephone, each in _copies(piece.audio, missing, settings, noises, rng):
+            for speed, by_telephone, each in _copies(piece.audio, analyse, settings, noises, rng):
                 counts = np.count_nonzero(each.speech), len(each.speech)
                 found.append(((place, round(_SPEED_STEPS * speed), by_telephone, *counts), each))
         except AudioError as error:
@@ -202,10 +221,10 @@ def _write(
         # An upgraded decoder found other frames, so the stored front ends no longer line up.
         for stale in folder.glob(f"{stem.name}*"):
             stale.unlink()
-        return _write(extractors, noises, common_key, folder, plan)
+        return _write(analyser, noises, common_key, folder, plan)
     for place, extractor in enumerate(missing if found else ()):
-        frames = np.concatenate([analysis.frames[place] for _, analysis in found])
-        _save(_features_path(stem, extractor.front_end), frames)
+        frames = [extractor.normalised(each.streams[place], each.speech) for _, each in found]
+        _save(_features_path(stem, extractor.front_end), np.concatenate(frames))
     if not failures:  # With no index the shard is made again, so its failures are told again.
         _save(index, copies)
     return Shard(stem, copies, speakers), failures
@@ -213,15 +232,15 @@ def _write(
 
 def _copies(
     audio: Segment,
-    extractors: Sequence[Extractor],
+    analyse: Analyser[Extractor],
     augmentation: Augmentation,
     noises: Sequence[Floats],
     rng: np.random.Generator,
-) -> Iterator[tuple[float, bool, Analysis]]:
-    """The speed of each copy of a recording, whether it went by telephone, and its analysis."""
-    rate = extractors[0].front_end.sample_rate
+) -> Iterator[tuple[float, bool, Features]]:
+    """The speed of each copy of a recording, whether it went by telephone, and its features."""
+    rate = analyse.framing.rate
     signal = load(audio, rate)
-    original = analyse(signal, extractors)
+    original = analyse(signal)
     for speed in augmentation.speeds:
         played = change_speed(signal.samples, speed)
         for copy in range(1 + augmentation.copies + augmentation.telephone_copies):
@@ -234,7 +253,7 @@ def _copies(
                 yield speed, False, original
                 continue
             with suppress(NoSpeechError):  # Noise can drown a short recording.
-                yield speed, by_telephone, analyse((samples, rate), extractors)
+                yield speed, by_telephone, analyse((samples, rate))
 
 
 def _features_path(stem: Path, front_end: FrontEnd) -> Path:

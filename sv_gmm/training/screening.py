@@ -10,11 +10,11 @@ from typing import TypeAlias
 from sv_gmm.corpus.folders import read_folders
 from sv_gmm.corpus.types import Utterance
 from sv_gmm.errors import AudioError, DataError, NoSpeechError
-from sv_gmm.failures import OnBad, detached, settle
+from sv_gmm.failures import OnBad, attempt, settle
 from sv_gmm.files import PathLike
+from sv_gmm.frontend.analysis import Analyser
 from sv_gmm.frontend.audio import Segment, duration
-from sv_gmm.frontend.features import Extractor
-from sv_gmm.model.batches import try_analyse
+from sv_gmm.frontend.mfcc import Extractor
 from sv_gmm.parallel import batched, distribute
 from sv_gmm.progress import track
 
@@ -59,23 +59,20 @@ def settle_corpus(failures: Sequence[AudioError], n_recordings: int, on_bad: OnB
 
 
 def _lengths(batch: Sequence[Segment]) -> list[float | AudioError]:
-    results: list[float | AudioError] = []
-    for audio in batch:
-        try:
-            results.append(duration(audio))
-        except AudioError as error:
-            results.append(detached(error))
-    return results
+    return [attempt(duration, audio) for audio in batch]
 
 
-def find_failures(recordings: Iterable[Segment], extractor: Extractor) -> dict[Segment, AudioError]:
+def find_failures(
+    recordings: Iterable[Segment], analyser: Analyser[Extractor]
+) -> dict[Segment, AudioError]:
     """Why each unusable recording is so, found by analysing all of them."""
     batches = list(batched(recordings, _BATCH))
-    results = track(distribute(partial(_failures, extractor), batches), "Checking", len(batches))
+    lean = Analyser(analyser.extractors[:1], analyser.detector)
+    results = track(distribute(partial(_failures, lean), batches), "Checking", len(batches))
     pairs = zip(chain.from_iterable(batches), chain.from_iterable(results), strict=True)
     return {audio: error for audio, error in pairs if error}
 
 
-def _failures(extractor: Extractor, batch: Sequence[Segment]) -> list[AudioError | None]:
-    results = (try_analyse(audio, [extractor]) for audio in batch)
+def _failures(analyser: Analyser[Extractor], batch: Sequence[Segment]) -> list[AudioError | None]:
+    results = (attempt(analyser, audio) for audio in batch)
     return [result if isinstance(result, AudioError) else None for result in results]

@@ -1,0 +1,123 @@
+"""The chain up to calibration: audio -> features -> statistics -> vectors -> normalised scores."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from sv_gmm.arrays import Floats, Integers, Mask
+from sv_gmm.frontend.analysis import Analyser
+from sv_gmm.frontend.features import Features
+from sv_gmm.frontend.mfcc import Extractor
+from sv_gmm.frontend.quality import CONDITIONS
+from sv_gmm.mixture.statistics import Statistics
+from sv_gmm.model.voiceprint import Voiceprint
+from sv_gmm.model.voices import SpeakerModels, Voices
+from sv_gmm.scoring.backends import MAIN, SUBSPACE, Backend, Summary, VectorBackend
+from sv_gmm.scoring.curve import Measures
+from sv_gmm.scoring.embedding import MAX_SIZE
+
+ENROLMENT, TEST = "enrolment.", "test."
+"""How the names of each side's quality measures begin."""
+
+_BLANK_FRAMES = 1024
+
+
+@dataclass(frozen=True, eq=False)
+class System:
+    """Subsystem i is the analyser's extractor i with back end i."""
+
+    analyser: Analyser[Extractor]
+    backends: tuple[Backend, ...]
+
+    def frames(self, features: Features, subsystem: int) -> Floats:
+        """What a subsystem scores: its frames, normalised."""
+        extractor = self.analyser.extractors[subsystem]
+        return extractor.normalised(features.streams[subsystem], features.speech)
+
+    def voiceprint(self, features: Features) -> Voiceprint:
+        """Speech as it is kept for enrolment."""
+        summaries = [
+            _rounded(backend.summarise(self.frames(features, index)))
+            for index, backend in enumerate(self.backends)
+        ]
+        return Voiceprint(summaries, features.seconds, features.speech_seconds, features.conditions)
+
+    def speakers(self, voiceprints: Sequence[Voiceprint]) -> SpeakerModels:
+        """A speaker model for each voiceprint."""
+        summaries: list[Any] = list(zip(*(each.summaries for each in voiceprints), strict=True))
+        sides = [each.speakers(own) for each, own in zip(self.backends, summaries, strict=True)]
+        return SpeakerModels(tuple(sides), *_durations_and_conditions(voiceprints)).rounded()
+
+    def tests(self, features: Sequence[Features]) -> Voices:
+        """Recordings, turns or windows, each ready to be scored."""
+        sides = [
+            backend.tests([self.frames(each, index) for each in features])
+            for index, backend in enumerate(self.backends)
+        ]
+        return Voices(tuple(sides), *_durations_and_conditions(features))
+
+    def measure(self, speakers: Voices, tests: Voices, wanted: Mask) -> Measures:
+        """The scores and quality measures of the `wanted` (speakers, tests), row by row."""
+        rows, columns = np.nonzero(wanted)
+        measures = dict(_quality(ENROLMENT, speakers, rows)) | dict(_quality(TEST, tests, columns))
+        parts = zip(self.backends, speakers.sides, tests.sides, strict=True)
+        for index, (backend, enrolled, tested) in enumerate(parts):
+            for name, vectors in enrolled.vectors.items():
+                scores = backend.score(vectors, tested.vectors[name], wanted)
+                if name == MAIN and backend.cohort:
+                    scores = backend.cohort.normalise(scores, enrolled.impostors, tested.impostors)
+                measures[f"{index}.{name}"] = scores[rows, columns]
+        return measures
+
+    def outlines(self, voices: Voices) -> Floats:
+        """Short vectors whose inner products rank speakers roughly as their scores would."""
+        parts = [
+            side.vectors.get(SUBSPACE, side.vectors[MAIN])
+            for backend, side in zip(self.backends, voices.sides, strict=True)
+            if isinstance(backend, VectorBackend)
+        ]
+        short = [each for each in parts if each.shape[1] <= MAX_SIZE] or parts
+        return np.hstack([np.empty((len(voices), 0), np.float32), *short])
+
+    @cached_property
+    def blank(self) -> Features:
+        """Features of no recording, which show the shapes of things and try a loaded model."""
+        rng, framing = np.random.default_rng(0), self.analyser.framing
+        means = [each.background.means.astype(np.float32) for each in self.backends]
+        return Features(
+            name="<blank>",
+            streams=tuple(rng.choice(each, _BLANK_FRAMES) for each in means),
+            speech=np.ones(_BLANK_FRAMES, bool),
+            hop_seconds=framing.hop / framing.rate,
+            seconds=_BLANK_FRAMES * framing.hop / framing.rate,
+            conditions=np.zeros(len(CONDITIONS)),
+        )
+
+    @cached_property
+    def blank_speaker(self) -> SpeakerModels:
+        return self.speakers([self.voiceprint(self.blank)])
+
+
+def _rounded(summary: Summary) -> Summary:
+    """As a store keeps it, so that scores do not depend on having passed through one."""
+    if isinstance(summary, Statistics):
+        return replace(summary, moments=summary.moments.astype(np.float32))
+    return summary
+
+
+def _durations_and_conditions(voices: Sequence[Voiceprint | Features]) -> tuple[Floats, Floats]:
+    seconds = np.array([each.speech_seconds for each in voices], np.float32)
+    return seconds, np.array([each.conditions for each in voices], np.float32)
+
+
+def _quality(prefix: str, voices: Voices, rows: Integers) -> Iterator[tuple[str, Floats]]:
+    own = {"seconds": np.log(voices.speech_seconds)}
+    own |= dict(zip(CONDITIONS, voices.conditions.T, strict=True))
+    for index, side in enumerate(voices.sides):
+        cohort = zip(("cohort_mean", "cohort_spread"), side.impostors.T, strict=False)
+        own |= {f"{index}.{name}": each for name, each in (*side.quality.items(), *cohort)}
+    values = np.array([*own.values()], np.float32).take(rows, axis=1)
+    return zip((prefix + name for name in own), values, strict=True)

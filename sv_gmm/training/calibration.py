@@ -1,0 +1,164 @@
+"""From a system and trials of other speakers to its curves, thresholds and coverage."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from sv_gmm.arrays import Floats, Integers
+from sv_gmm.corpus.types import Protocol
+from sv_gmm.errors import DataError
+from sv_gmm.frontend.batch import BatchAnalyser
+from sv_gmm.frontend.quality import CONDITIONS, NARROWBAND
+from sv_gmm.frontend.sounds import Sounds
+from sv_gmm.model.config import Config
+from sv_gmm.model.system import ENROLMENT, TEST, System
+from sv_gmm.model.trials import enrol_all
+from sv_gmm.scoring.backends import MAIN, SOUNDS, SUBSPACE
+from sv_gmm.scoring.calibration import Band, Calibration, Calibrator
+from sv_gmm.scoring.curve import UNBOUNDED, Curve
+from sv_gmm.scoring.thresholds import Thresholds
+from sv_gmm.training.regression import fit_curve
+from sv_gmm.training.samples import Sample, measure_protocol
+from sv_gmm.training.simulation import Condition, Listener, measure_scenes, plan_scenes
+
+_COVERED_QUANTILE = 0.999
+_MIN_SHARE_OF_BAND = 0.25
+_MIN_IMPOSTORS = 5000
+"""A family of distortions with fewer impostor trials counts only together with the others."""
+
+
+@dataclass(frozen=True, eq=False)
+class Group:
+    """Trials of one protocol in one condition. Thresholds must hold for each of its `labels`."""
+
+    sample: Sample
+    protocol: int
+    labels: Sequence[str]
+    is_simulated: bool
+
+
+def measure_groups(
+    system: System, protocols: Sequence[Protocol], config: Config, sounds: Sounds
+) -> list[Group]:
+    """Every protocol as it is and by telephone, then parts of them in simulated conditions."""
+    firsts = np.cumsum(
+        [0, *(len(each.trials.models) + len(each.trials.tests) for each in protocols)]
+    )
+    groups = [
+        Group(sample.renumbered(firsts[number]), number, [f"{number} {label}"], False)
+        for number, protocol in enumerate(protocols)
+        for label, sample in _by_line(system, protocol)
+    ]
+    scenes = plan_scenes(protocols, config.calibration, np.random.default_rng(config.seed))
+    for scene, sample in measure_scenes(system, scenes, sounds):
+        labels = scene.test.families if scene.is_shared else ["one side"]
+        groups.append(
+            Group(sample.renumbered(firsts[scene.protocol]), scene.protocol, labels, True)
+        )
+    return [each for each in groups if each.sample.has_both_kinds]
+
+
+def fit_calibrator(
+    system: System, groups: Sequence[Group], config: Config, *, sexes_are_mixed: bool
+) -> Calibrator:
+    """Bands that are scored by the same subsystems share one curve."""
+    if not groups:
+        raise DataError("the speakers held out have too little speech to set thresholds on")
+    pooled = Sample.join([each.sample for each in groups])
+    numbers = np.repeat(np.arange(len(groups)), [len(each.sample) for each in groups])
+    weights, bands = _weights(groups), pooled.bands
+    by_subsystems = defaultdict(list)
+    for band in Band:
+        by_subsystems[tuple(config.weights(band))].append(band)
+
+    calibrations: dict[Band, Calibration] = {}
+    for own_bands in by_subsystems.values():
+        chosen = _among(bands, own_bands)
+        sample, subsystems = pooled.select(chosen), config.weights(own_bands[0])
+        if config.calibration.method == "logistic":
+            scores, qualities = _inputs(list(pooled.measures), list(subsystems))
+            curve, llrs = fit_curve(sample, weights[chosen], scores, qualities, config.seed)
+            thresholds = _safest(sample, llrs, numbers[chosen], groups, sexes_are_mixed)
+            calibrations |= dict.fromkeys(own_bands, Calibration(curve, thresholds))
+            continue
+        curve = Curve.mean({f"{index}.{MAIN}": each for index, each in subsystems.items()})
+        for band in own_bands:  # Raw scores differ from band to band.
+            chosen = _among(bands, [band])
+            sample = pooled.select(chosen)
+            thresholds = _safest(
+                sample, curve(sample.measures), numbers[chosen], groups, sexes_are_mixed
+            )
+            calibrations[band] = Calibration(curve, thresholds)
+    return Calibrator(tuple(calibrations[band] for band in Band), _covered(system, pooled, config))
+
+
+def _by_line(system: System, protocol: Protocol) -> Iterator[tuple[str, Sample]]:
+    direct = BatchAnalyser(system.analyser)
+    line = BatchAnalyser(Listener(system, Condition(by_telephone=True), Sounds()))
+    wide, narrow = (enrol_all(system, protocol, each) for each in (direct, line))
+    yield "as it is", measure_protocol(system, protocol, wide, direct)
+    yield "test by telephone", measure_protocol(system, protocol, wide, line)
+    yield "both by telephone", measure_protocol(system, protocol, narrow, line)
+
+
+def _among(bands: Integers, wanted: Sequence[Band]) -> Integers:
+    """The trials of some bands. A model of telephone speech has no others to offer for the wide."""
+    chosen = np.flatnonzero(np.isin(bands, wanted))
+    return chosen if len(chosen) > 0.02 * len(bands) else np.arange(len(bands))
+
+
+def _weights(groups: Sequence[Group]) -> Floats:
+    """Each trial's weight. Real and simulated count alike, and so do the groups within each."""
+    n_simulated = sum(each.is_simulated for each in groups)
+    weights = []
+    for group in groups:
+        same = group.sample.is_target
+        share = 1 / n_simulated if group.is_simulated else 1 / (len(groups) - n_simulated)
+        share *= 1 if group.is_simulated else 2 if "as it is" in group.labels[0] else 0.25
+        weights.append(share * np.where(same, 1 / same.sum(), 1 / (~same).sum()))
+    return np.concatenate(weights)
+
+
+def _inputs(names: Sequence[str], subsystems: Sequence[int]) -> tuple[list[str], list[str]]:
+    """The scores of some subsystems, and the quality measures that both sides have."""
+    scores = [f"{index}.{chain}" for index in subsystems for chain in (MAIN, SUBSPACE)]
+    own = [name.removeprefix(TEST) for name in names if name.startswith(TEST)]
+    qualities = [side + name for name in own for side in (ENROLMENT, TEST)]
+    qualities += [name for name in names if name.endswith(f".{SOUNDS}")]
+    return [name for name in scores if name in names], qualities
+
+
+def _safest(
+    sample: Sample, scores: Floats, numbers: Integers, groups: Sequence[Group], mixed: bool
+) -> Thresholds:
+    """Thresholds that hold on each real set, and under each family of distortions."""
+    impostors, simulated = defaultdict(list), []
+    for number in np.unique(numbers):
+        group, chosen = groups[number], np.flatnonzero(numbers == number)
+        own = Sample({}, sample.enrolled[chosen], sample.tested[chosen])
+        if own.is_target.all() or len(own) < _MIN_SHARE_OF_BAND * len(group.sample):
+            continue
+        found = own.closest_impostors(scores[chosen]) if mixed else scores[chosen][~own.is_target]
+        simulated += [found] * group.is_simulated
+        for label in group.labels:
+            impostors[label, group.is_simulated].append(found)
+    joined = {key: np.concatenate(each) for key, each in impostors.items()}
+    kept = [
+        each
+        for (_, is_simulated), each in joined.items()
+        if not is_simulated or len(each) >= _MIN_IMPOSTORS
+    ]
+    kept += [np.concatenate(simulated)] if simulated else []
+    return Thresholds.safest([Thresholds.of(each) for each in kept or [scores[~sample.is_target]]])
+
+
+def _covered(system: System, sample: Sample, config: Config) -> Floats:
+    """The severities that calibration has met. An uncalibrated model makes no such claim."""
+    estimator = system.analyser.estimator
+    if config.calibration.method == "none" or estimator is None:
+        return np.full(len(CONDITIONS), UNBOUNDED)
+    met = np.quantile(sample.conditions(TEST), _COVERED_QUANTILE, axis=0)
+    met[NARROWBAND] = UNBOUNDED
+    return np.asarray(np.maximum(met, estimator.ordinary), np.float64)

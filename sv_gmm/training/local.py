@@ -1,0 +1,154 @@
+"""`calibrate`: thresholds for one user's recording conditions, from a few of their speakers."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from sv_gmm.arrays import Floats
+from sv_gmm.corpus.protocols import hold_out, speaker_protocol
+from sv_gmm.corpus.types import Protocol
+from sv_gmm.errors import DataError
+from sv_gmm.failures import OnBad
+from sv_gmm.files import PathLike
+from sv_gmm.frontend.batch import BatchAnalyser
+from sv_gmm.model.model import Model
+from sv_gmm.model.system import TEST
+from sv_gmm.model.trials import enrol_all
+from sv_gmm.scoring.calibration import Band, Calibration, LocalCalibration
+from sv_gmm.scoring.thresholds import Thresholds
+from sv_gmm.training.regression import cross_entropy
+from sv_gmm.training.samples import Sample, measure_protocol
+from sv_gmm.training.screening import (
+    Corpus,
+    find_failures,
+    measure_lengths,
+    read_corpus,
+    settle_corpus,
+)
+
+MIN_SPEAKERS, ADVISED_SPEAKERS, MAX_SPEAKERS = 3, 10, 60
+
+_MAX_TESTS = 12
+_PAIRS_PER_ERROR = 3
+"""The rule of three: no error in n independent trials bounds the rate at 3 / n."""
+_RELAXATION_PER_SPEAKER, _MAX_RELAXATION = 0.5, 10
+_OFFSET_DOUBT = 0.05
+_MIN_SHARE_OF_BAND = 0.25
+_ALIKE = 0.15
+"""How far a condition's severity may lie outside those heard, and the test still count as local."""
+
+
+def calibrate(
+    corpus: Corpus,
+    model: Model | PathLike | None = None,
+    *,
+    far: float | None = None,
+    on_bad: OnBad | None = None,
+) -> Model:
+    """`model` with thresholds for the conditions in which `corpus` was recorded.
+
+    They replace those of any earlier call, so the same input always gives the same model. Speakers
+    enrolled with `model` need not enrol again. `provenance["calibration"]["summary"]` says what
+    the data can and cannot support.
+    """
+    model = Model.of(model)
+    protocol, analyse = _protocol(corpus, model, on_bad), BatchAnalyser(model.system.analyser)
+    enrolled = enrol_all(model.system, protocol, analyse)
+    return calibrate_on(measure_protocol(model.system, protocol, enrolled, analyse), model, far)
+
+
+def calibrate_on(sample: Sample, model: Model, far: float | None) -> Model:
+    """`calibrate`, given the measured trials."""
+    by_band = [sample.select(sample.bands == band) for band in Band]
+    heard = {
+        band: own
+        for band, own in zip(Band, by_band, strict=True)
+        if own.has_both_kinds and len(own) >= _MIN_SHARE_OF_BAND * len(sample)
+    }
+    if not heard:
+        raise DataError("these speakers have too little speech to set thresholds on")
+    calibrations = tuple(
+        _moved(trained, heard[band], shift=model.is_calibrated) if band in heard else trained
+        for band, trained in zip(Band, model.calibrator.trained, strict=True)
+    )
+    low, high = np.quantile(sample.conditions(TEST).astype(np.float64), [0.01, 0.99], axis=0)
+    local = LocalCalibration(calibrations, low - _ALIKE, high + _ALIKE)
+    options = model.config.calibration
+    result = replace(
+        model,
+        config=replace(
+            model.config, calibration=replace(options, far=options.far if far is None else far)
+        ),
+        calibrator=replace(model.calibrator, local=local),
+    )
+    band = max(heard, key=lambda each: len(heard[each]))
+    record = _record(result, heard[band], band, [each for each in Band if each not in heard])
+    return replace(result, provenance={**model.provenance, "calibration": record})
+
+
+def _protocol(corpus: Corpus, model: Model, on_bad: OnBad | None) -> Protocol:
+    _, utterances = hold_out(read_corpus(corpus), MAX_SPEAKERS, seed=0)
+    seconds, failures = measure_lengths(utterances)
+    check = partial(find_failures, analyser=model.system.analyser)
+    unusable = check(seconds)
+    settle_corpus([*failures, *unusable.values()], len(utterances), on_bad)
+    usable = [each for each in utterances if each.audio in seconds and each.audio not in unusable]
+    if (count := len({each.speaker for each in usable})) >= MIN_SPEAKERS:
+        protocol = speaker_protocol(
+            usable, cut=True, max_tests=_MAX_TESTS, seconds=seconds, unusable=check
+        )
+        if (count := len(protocol.enrolments)) >= MIN_SPEAKERS:
+            return protocol
+    raise DataError(
+        f"calibration needs at least {MIN_SPEAKERS} speakers with speech; found {count}"
+    )
+
+
+def _moved(trained: Calibration, sample: Sample, *, shift: bool) -> Calibration:
+    """So few speakers cannot refit the curve: they only shift it, and move its thresholds."""
+    n_speakers, scores = len(np.unique(sample.enrolled)), trained.curve(sample.measures)
+    offset = _best_offset(scores, sample, _OFFSET_DOUBT / n_speakers) if shift else 0.0
+    measured = Thresholds.of(sample.closest_impostors(scores))
+    # A few people may happen to sound unlike each other, so they can relax it only so far.
+    least = trained.thresholds.relaxed(min(_RELAXATION_PER_SPEAKER * n_speakers, _MAX_RELAXATION))
+    values = np.add(Thresholds.safest([measured, least]).values, offset)
+    return Calibration(trained.curve.shifted(offset), Thresholds(tuple(values.tolist())))
+
+
+def _best_offset(llrs: Floats, sample: Sample, ridge: float) -> float:
+    from scipy.optimize import minimize_scalar
+
+    def loss(offset: float) -> float:
+        entropy, _ = cross_entropy(llrs + offset, sample.is_target, np.ones(len(llrs)))
+        return entropy + ridge * offset**2 / 2
+
+    return float(minimize_scalar(loss).x)
+
+
+def _record(model: Model, sample: Sample, band: Band, unheard: Sequence[Band]) -> dict[str, Any]:
+    regime, n_speakers = len(Band) + band, len(np.unique(sample.enrolled))
+    threshold, far = model.threshold(regime=regime)
+    accepted = model.calibrator.calibrations[regime].curve(sample.measures) >= threshold
+    n_pairs = n_speakers * (n_speakers - 1) // 2
+    shown = _PAIRS_PER_ERROR / max(n_pairs, 1)
+    summary = [
+        f"Calibrated on {n_speakers} speakers, who make {n_pairs} pairs.",
+        f"The threshold for {100 * far:g}% false accepts is now {threshold:.2f}.",
+        f"On these speakers it accepts {accepted[~sample.is_target].mean():.1%} of impostor trials "
+        f"and rejects {1 - accepted[sample.is_target].mean():.1%} of true ones.",
+        "Expect more rejections on another day, if each speaker was recorded in one sitting.",
+        "Recordings made in clearly other conditions keep the model's own thresholds.",
+    ]
+    if shown > far:
+        summary.append(
+            f"So few pairs cannot confirm a rate below about {min(shown, 1):.0%}: the threshold "
+            "extends the spread of their scores, and stays partly as cautious as the model's own."
+        )
+    if n_speakers < ADVISED_SPEAKERS:
+        summary.append(f"With {ADVISED_SPEAKERS} or more speakers it could reject fewer.")
+    if Band.WIDE in unheard:
+        summary.append("No trials were wideband, so those thresholds are as before.")
+    return {"speakers": n_speakers, "summary": summary}

@@ -1,0 +1,182 @@
+"""Trials among a few speakers at a time, repeated in simulated conditions."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from sv_gmm.arrays import Floats
+from sv_gmm.corpus.types import Protocol
+from sv_gmm.failures import attempt
+from sv_gmm.frontend.audio import Segment, Signal, load
+from sv_gmm.frontend.augment import Conditions, telephone
+from sv_gmm.frontend.distortions import Distortion, random_chain
+from sv_gmm.frontend.features import Features
+from sv_gmm.frontend.quality import NARROWBAND
+from sv_gmm.frontend.sounds import Sounds
+from sv_gmm.model.system import System
+from sv_gmm.model.voiceprint import Voiceprint
+from sv_gmm.parallel import distribute
+from sv_gmm.progress import track
+from sv_gmm.scoring.calibration import CalibrationOptions
+from sv_gmm.training.samples import Sample, speakers_of
+
+_ROOMS = Conditions(snr_db=(15.0, 45.0), direct_db=(3.0, 18.0))
+_SPEAKERS, _TESTS = 8, 3
+_LONG_SHARE, _LONG_TESTS = 0.15, 10
+_SHARED_SHARE = 0.7
+_SHORT_SECONDS = (0.4, 3.0)
+
+
+@dataclass(frozen=True)
+class Condition:
+    """What happens to every recording of one side. By default, nothing."""
+
+    room: int | None = None
+    """The seed of an ordinary room and microphone."""
+    chain: tuple[Distortion, ...] = ()
+    by_telephone: bool = False
+
+    @property
+    def families(self) -> list[str]:
+        return ["room"] * (self.room is not None) + [each.family for each in self.chain]
+
+    def apply(self, samples: Floats, rate: int, sounds: Sounds, rng: np.random.Generator) -> Floats:
+        if self.room is not None:
+            samples = _ROOMS.simulate(samples, rate, [], np.random.default_rng(self.room))
+        for distortion in self.chain:
+            samples = distortion.apply(samples, rate, sounds, rng)
+        return telephone(samples, rate) if self.by_telephone else samples
+
+
+@dataclass(frozen=True, eq=False)
+class Listener:
+    """Analyses recordings as they would sound in one condition."""
+
+    system: System
+    condition: Condition
+    sounds: Sounds
+    seed: int = 0
+
+    def __call__(self, audio: Segment) -> Features:
+        analyser = self.system.analyser
+        signal = load(audio, rate := analyser.framing.rate)
+        rng = np.random.default_rng([self.seed, len(signal.samples), int(1000 * audio.start)])
+        samples = self.condition.apply(signal.samples, rate, self.sounds, rng)
+        features = analyser(Signal(samples, rate, signal.name))
+        if self.condition.by_telephone:
+            features.conditions[NARROWBAND] = max(features.conditions[NARROWBAND], 0.51)
+        return features
+
+
+@dataclass(frozen=True)
+class Voice:
+    speaker: int
+    enrolment: Sequence[Segment]
+    tests: Sequence[Segment]
+
+
+@dataclass(frozen=True)
+class Scene:
+    """Some speakers of protocol number `protocol`, and the condition of each side."""
+
+    protocol: int
+    voices: Sequence[Voice]
+    enrolment: Condition
+    test: Condition
+    seed: int
+
+    @property
+    def is_shared(self) -> bool:
+        return self.enrolment == self.test
+
+
+def plan_scenes(
+    protocols: Sequence[Protocol], options: CalibrationOptions, rng: np.random.Generator
+) -> list[Scene]:
+    """The protocols take turns. Most conditions are shared by both sides; the rest hit one."""
+    casts = [draw_voices(each, rng) for each in protocols]
+    rooms = [Condition(room=int(seed)) for seed in rng.integers(1 << 31, size=options.rooms)]
+    distorted = [Condition(chain=random_chain(rng)) for _ in range(options.distortions)]
+    scenes = []
+    for number, test in enumerate([*rooms, *distorted]):
+        protocol = number % len(protocols)
+        enrolment = test if rng.random() < _SHARED_SHARE else Condition()
+        voices = next(casts[protocol])
+        scenes.append(Scene(protocol, voices, enrolment, test, int(rng.integers(1 << 31))))
+    return scenes
+
+
+def draw_voices(protocol: Protocol, rng: np.random.Generator) -> Iterator[list[Voice]]:
+    """Endless small groups of speakers whom the protocol sets against each other."""
+    trials, same = protocol.trials, protocol.trials.labels()
+    speakers, _ = speakers_of(trials)
+    testable = np.unique(trials.model_index[same])
+    while True:
+        first_test = rng.choice(trials.test_index[same])
+        rivals = np.intersect1d(trials.model_index[trials.test_index == first_test], testable)
+        one_each = {int(speakers[model]): model for model in rng.permutation(rivals)}
+        n_tests = _LONG_TESTS if rng.random() < _LONG_SHARE else _TESTS
+        voices = []
+        for speaker in rng.permutation(list(one_each))[:_SPEAKERS].tolist():
+            model = one_each[speaker]
+            own = rng.permutation(trials.test_index[same & (trials.model_index == model)])
+            tests = [protocol.tests[trials.tests[each]] for each in own[:n_tests]]
+            voices.append(Voice(speaker, protocol.enrolments[trials.models[model]], tests))
+        yield voices
+
+
+def measure_scenes(
+    system: System, scenes: Sequence[Scene], sounds: Sounds
+) -> Iterator[tuple[Scene, Sample]]:
+    """Each scene in which some speech is left on both sides, with its trials."""
+    recordings = sum(len(v.enrolment) + len(v.tests) for each in scenes for v in each.voices)
+    samples = distribute(partial(_measure, system, sounds), scenes, recordings=recordings)
+    pairs = zip(scenes, track(samples, "Conditions", len(scenes)), strict=True)
+    return ((scene, sample) for scene, sample in pairs if sample)
+
+
+def _measure(system: System, sounds: Sounds, scene: Scene) -> Sample | None:
+    """Each side is also cut shorter, and the tests joined, which costs no more audio."""
+    rng = np.random.default_rng(scene.seed)
+
+    def hear(recordings: Sequence[Segment], condition: Condition) -> list[Features]:
+        listener = Listener(system, condition, sounds, scene.seed)
+        results = (attempt(listener, audio) for audio in recordings)
+        return [each for each in results if isinstance(each, Features)]
+
+    def cut(features: Features, factor: float = 1) -> Features:
+        return features.opening(factor * float(np.exp(rng.uniform(*np.log(_SHORT_SECONDS)))))
+
+    enrolments: list[tuple[int, Voiceprint]] = []
+    tests: list[tuple[int, Features]] = []
+    for voice in scene.voices:
+        if heard := hear(voice.enrolment, scene.enrolment):
+            whole = Voiceprint.pool([system.voiceprint(each) for each in heard])
+            brief = system.voiceprint(cut(_joined(heard), 3))
+            enrolments += [(voice.speaker, whole), (voice.speaker, brief)]
+        if heard := hear(voice.tests, scene.test):
+            versions = [*heard[:_TESTS], cut(heard[-1]), *[_joined(heard)] * (len(heard) > 1)]
+            tests += [(voice.speaker, each) for each in versions]
+    if not (enrolments and tests):
+        return None
+    (enrolled, voiceprints), (tested, features) = (
+        zip(*e, strict=True) for e in (enrolments, tests)
+    )
+    wanted = np.ones((len(enrolled), len(tested)), bool)
+    measures = system.measure(system.speakers(voiceprints), system.tests(features), wanted)
+    measures = {name: each.astype(np.float32) for name, each in measures.items()}
+    return Sample(measures, np.repeat(enrolled, len(tested)), np.tile(tested, len(enrolled)))
+
+
+def _joined(parts: Sequence[Features]) -> Features:
+    """As if the recordings had been one."""
+    weights = [each.speech_seconds for each in parts]
+    return replace(
+        parts[0],
+        streams=tuple(map(np.concatenate, zip(*(each.streams for each in parts), strict=True))),
+        speech=np.concatenate([each.speech for each in parts]),
+        seconds=sum(each.seconds for each in parts),
+        conditions=np.average([each.conditions for each in parts], axis=0, weights=weights),
+    )
