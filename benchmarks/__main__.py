@@ -3,18 +3,21 @@
 import shutil
 import sys
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 
-from benchmarks.bench import make_parser, tabulate
+from benchmarks.bench import compile_package, make_parser, tabulate
 from benchmarks.comparison import HEADINGS
 from benchmarks.peers.kaldi import Kaldi
-from benchmarks.rows import em, experiment, features, identify, scoring, verify
+from benchmarks.rows import em, experiment, features, identify, protocol, scoring, verify
 
 ROWS = {
     "em": em.compare,
     "scoring": scoring.compare,
-    "features": features.compare,
+    "features": partial(features.compare, copies=1),
+    "features-long": partial(features.compare, copies=10),
     "experiment": experiment.compare,
+    "score": protocol.compare,
     "cold": verify.compare_cold,
     "warm": verify.compare_warm,
     "identify": identify.compare,
@@ -25,6 +28,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     parser = make_parser("benchmarks", __doc__, list(ROWS))
     parser.add_argument("--kaldi", metavar="BINDIR", help="Kaldi's programs, if not on the PATH")
     parser.add_argument("--resemblyzer", metavar="PYTHON", help="an interpreter that has it")
+    parser.add_argument("--release", type=Path, metavar="DIR", help="the last release's source")
     options = parser.parse_args(arguments)
     kaldi = Kaldi.find(options.kaldi)
     if options.kaldi and not kaldi:
@@ -34,6 +38,11 @@ def main(arguments: Sequence[str] | None = None) -> int:
         if not (python := shutil.which(options.resemblyzer)):
             parser.error(f"{options.resemblyzer} is not a program")
         options.resemblyzer = str(Path(python).absolute())  # Resolved, it would leave its venv.
+    if options.release:
+        if not (options.release / "sv_gmm" / "__main__.py").is_file():
+            parser.error(f"{options.release} is not a checkout of sv-gmm")
+        options.release = options.release.resolve()
+        compile_package(options.release)
     return tabulate(ROWS, HEADINGS, options)
 
 

@@ -1,6 +1,7 @@
 """What both commands share: their options, the work folder and the loop over benchmarks."""
 
 import argparse
+import compileall
 import hashlib
 import sys
 import tempfile
@@ -10,7 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
 
-from benchmarks.processes import CommandError
+from benchmarks.processes import CHECKOUT, CommandError
 from benchmarks.speech import Speech
 from sv_gmm import SvGmmError
 from sv_gmm.parallel import thread_count
@@ -58,6 +59,7 @@ def tabulate(
     """Print a Markdown table, each line as it is measured, and return the exit status."""
     print(f"{thread_count()} cores" + ", quick sizes: the figures mean nothing" * options.quick)
     print(f"\n| {' | '.join(headings)} |\n" + "|---" * len(headings) + "|", flush=True)
+    compile_package(CHECKOUT)
     failed = []
     with ExitStack() as stack:
         work = Path(options.work or stack.enter_context(tempfile.TemporaryDirectory())).resolve()
@@ -77,6 +79,11 @@ def tabulate(
     if failed:
         print(f"failed: {', '.join(dict.fromkeys(failed))}", file=sys.stderr)
     return int(bool(failed))
+
+
+def compile_package(checkout: Path) -> None:
+    """As installing does. Otherwise every start might pay for compiling the source."""
+    compileall.compile_dir(checkout / "sv_gmm", quiet=2)
 
 
 def _speech_folder(text: str) -> Path:

@@ -7,8 +7,8 @@ from typing import Self
 import numpy as np
 
 from benchmarks.bench import Bench
+from benchmarks.processes import CHECKOUT, product, run
 from benchmarks.speech import RATE, read_samples, write_wav
-from sv_gmm import Verifier
 
 NAME = "claimed"
 PROBE_SECONDS = 5
@@ -34,7 +34,6 @@ class Claim:
         own = bench.speech.paths([row for row in enrolments if row[0] == model])
         return cls(own, probe("target"), probe("nontarget"))
 
-    def enrol(self, store: Path) -> Path:
-        with Verifier(store) as verifier:
-            verifier.enroll(NAME, self.enrolment)
+    def enrol(self, store: Path, checkout: Path = CHECKOUT) -> Path:
+        run(product("enroll", NAME, *self.enrolment, "--store", store, checkout=checkout))
         return store

@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 from benchmarks.processes import Measurement
 
 HEADINGS = ["Work", "Peer", "sv-gmm s", "Peer s", "Gain", "Target", "sv-gmm MB", "Peer MB", "Check"]
+LAST_RELEASE = "The last release"
 
 
 @dataclass(frozen=True)
@@ -31,11 +32,11 @@ class Check:
 
 @dataclass(frozen=True)
 class Comparison:
-    """`target` is the least gain wanted. Without `outcome`, the peer is not installed."""
+    """`target` is the least gain wanted, or else text. Without `outcome`, there is no peer."""
 
     work: str
     peer: str
-    target: float | None
+    target: float | str | None
     ours: Measurement
     outcome: tuple[Measurement, Check] | None
 
@@ -46,12 +47,13 @@ class Comparison:
 
     def cells(self) -> list[str]:
         seconds, megabytes = f"{self.ours.seconds:.3g}", f"{self.ours.megabytes:.0f}"
-        target = f"{self.target:.2g}x" if self.target else ""
+        is_gain = isinstance(self.target, int | float)
+        target = f"{self.target:.2g}x" if is_gain else self.target or ""
         if self.outcome is None:
             return [self.work, self.peer, seconds, "", "", target, megabytes, "", "peer skipped"]
         theirs, check = self.outcome
         gain = theirs.seconds / self.ours.seconds
-        if self.target:
+        if is_gain:
             target += ", met" if gain >= self.target else ", missed"
         return [
             *(self.work, self.peer, seconds, f"{theirs.seconds:.3g}", f"{gain:.2f}x", target),

@@ -6,7 +6,7 @@ import pickle
 import subprocess
 import sys
 import tempfile
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -18,6 +18,7 @@ Stage: TypeAlias = Sequence[Sequence[Command]]
 """Pipelines that run side by side, one on each core."""
 
 _HERE = Path(__file__).resolve().parent
+CHECKOUT = _HERE.parent
 _LOG_CHARACTERS = 2000
 
 
@@ -48,13 +49,23 @@ def run_stages(
             input=json.dumps([stages, thread_count(), statuses], default=str),
             capture_output=True,
             text=True,
-            cwd=_HERE.parent,
+            cwd=CHECKOUT,
             env={**os.environ, **(environment or {})},
         )
         if done.returncode:
             raise CommandError(done.stderr[-_LOG_CHARACTERS:].strip())
         passes.append(Measurement(*json.loads(done.stdout)))
+    return quickest(passes)
+
+
+def quickest(passes: Iterable[Measurement]) -> Measurement:
     return min(passes, key=lambda each: each.seconds)
+
+
+def by_turns(runs: int, *sides: Callable[[], Measurement]) -> list[Measurement]:
+    """Each side's quickest pass. They alternate, so that a slow spell hinders them alike."""
+    rounds = [[side() for side in sides] for _ in range(runs)]
+    return [quickest(passes) for passes in zip(*rounds, strict=True)]
 
 
 def run(*commands: Command, runs: int = 1, statuses: Sequence[int] = (0,)) -> Measurement:
@@ -73,14 +84,19 @@ def call(work: Callable[[], tuple[float, Any]], *, python: str = sys.executable)
     return replace(whole, seconds=seconds, result=result)
 
 
-def product(*arguments: object) -> Command:
-    """The command `sv-gmm`, as installed beside this interpreter."""
-    return [sys.executable, "-m", "sv_gmm", *arguments]
+def python(*arguments: object, checkout: Path = CHECKOUT) -> Command:
+    """This interpreter, with the `sv_gmm` of a checkout."""
+    return ["env", f"PYTHONPATH={checkout}", sys.executable, "-P", *arguments]
 
 
-def decide(*arguments: object, runs: int = 1) -> Measurement:
+def product(*arguments: object, checkout: Path = CHECKOUT) -> Command:
+    """The command `sv-gmm`."""
+    return python("-m", "sv_gmm", *arguments, checkout=checkout)
+
+
+def decide(*arguments: object, checkout: Path = CHECKOUT) -> Measurement:
     """A command that accepts or rejects. The result is its JSON."""
-    measured = run(product(*arguments, "--json"), runs=runs, statuses=(0, 1))
+    measured = run(product(*arguments, "--json", checkout=checkout), statuses=(0, 1))
     if not measured.result:  # Python's own failures exit with 1, as a rejection does.
         raise CommandError(f"sv-gmm {arguments[0]} gave no decision")
     return replace(measured, result=json.loads(measured.result))

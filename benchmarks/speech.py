@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import TypeAlias
 
@@ -11,10 +12,11 @@ import soundfile
 from sv_gmm import FrontEnd
 from sv_gmm.arrays import Floats
 from sv_gmm.files import atomic_write
+from sv_gmm.frontend.analysis import Analyser
 from sv_gmm.frontend.audio import Segment
 from sv_gmm.frontend.mfcc import Extractor
-from sv_gmm.training.screening import find_failures
 from sv_gmm.parallel import thread_map
+from sv_gmm.training.screening import find_failures
 
 RATE = 16000
 QUICK_RECORDINGS, QUICK_MODELS = 40, 8
@@ -32,9 +34,13 @@ class Speech:
 
     def background(self) -> Rows:
         """`speaker path` rows, without the few recordings that hold no speech."""
+        return list(self._background)
+
+    @cached_property
+    def _background(self) -> Rows:
         rows = self._read("background.list")
         rows = self._as_wav(rows[:QUICK_RECORDINGS] if self.quick else rows)
-        silent = find_failures(map(Segment, self.paths(rows)), Extractor.of(FrontEnd()))
+        silent = find_failures(map(Segment, self.paths(rows)), default_analyser())
         return [row for row in rows if Segment(self.root / row[1]) not in silent]
 
     def protocol(self, name: str) -> tuple[Rows, Rows]:
@@ -50,6 +56,11 @@ class Speech:
 
     def paths(self, rows: Rows) -> list[Path]:
         return [self.root / row[1] for row in rows]
+
+    def preload(self, rows: Rows) -> None:
+        """So that neither side pays for a cold page cache."""
+        for path in set(self.paths(rows)):
+            path.read_bytes()
 
     def features(self, rows: Rows) -> list[Floats]:
         return list(thread_map(FrontEnd().extract, self.paths(rows)))
@@ -75,6 +86,10 @@ class Speech:
             else:
                 write_wav(copy, read_samples(original))
         return str(name)
+
+
+def default_analyser() -> Analyser[Extractor]:
+    return Analyser([Extractor.of(FrontEnd())])
 
 
 def read_samples(path: Path) -> Floats:

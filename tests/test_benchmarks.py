@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from benchmarks import __main__ as beside_peers
+from benchmarks.breadth import __main__ as breadth
 from benchmarks.breadth.growth import grow
 from benchmarks.comparison import HEADINGS, Check, Comparison
 from benchmarks.peers.kaldi import read_matrices, write_matrices
@@ -78,9 +79,23 @@ def test_a_missing_peer_is_skipped():
     assert dict(zip(HEADINGS, line.cells(), strict=True))["Check"] == "peer skipped"
 
 
-def test_a_wrong_path_to_a_peer_is_refused(no_speech):
+@pytest.mark.parametrize("option", ["--kaldi", "--resemblyzer", "--release"])
+def test_a_wrong_path_to_a_peer_is_refused(no_speech, option):
     with pytest.raises(SystemExit, match="2"):
-        beside_peers.main([no_speech, "--kaldi", no_speech])
+        beside_peers.main([no_speech, option, no_speech])
+
+
+def test_a_release_runs_its_own_source(tmp_path):
+    (tmp_path / "sv_gmm").mkdir()
+    (tmp_path / "sv_gmm" / "__init__.py").touch()
+    (tmp_path / "sv_gmm" / "__main__.py").write_text("print('[\"the release\"]')")
+    assert decide("verify", checkout=tmp_path).result == ["the release"]
+
+
+def test_a_command_that_fails_fails_the_run(no_speech, monkeypatch, capsys):
+    monkeypatch.setitem(breadth.CASES, "length", lambda bench: [run(python("1 / 0"))])
+    assert breadth.main([no_speech, "--only", "length"]) == 1
+    assert "ZeroDivisionError" in capsys.readouterr().err
 
 
 def test_growth_is_against_the_size_before():

@@ -9,11 +9,10 @@ import soundfile
 import soxr
 
 from benchmarks.bench import Bench
-from benchmarks.speech import RATE, Rows, read_samples, write_rows, write_wav
+from benchmarks.speech import RATE, Rows, default_analyser, read_samples, write_rows, write_wav
 from sv_gmm.arrays import Floats
-from sv_gmm.frontend.analysis import Analysis
-from sv_gmm.frontend.mfcc import Extractor, FrontEnd
-from sv_gmm.model.batches import try_analyse
+from sv_gmm.failures import attempt
+from sv_gmm.frontend.features import Features
 
 _SPEEDS = (1.0, 0.9, 1.1, 0.95, 1.05)
 _LEAST_SPEECH = 0.6
@@ -76,11 +75,11 @@ def _paths(bench: Bench) -> list[Path]:
 
 def _voiced(bench: Bench, seconds: int) -> Iterator[Floats]:
     """Pieces that the product takes for speech, since it would refuse a pause."""
-    extractors, length = [Extractor.of(FrontEnd())], seconds * RATE
+    analyser, length = default_analyser(), seconds * RATE
     for path in _paths(bench):
         samples = read_samples(path)
         for start in range(0, len(samples) - length + 1, length):
             piece = samples[start : start + length]
-            found = try_analyse((piece, RATE), extractors)
-            if isinstance(found, Analysis) and found.speech_seconds >= _LEAST_SPEECH * seconds:
+            found = attempt(analyser, (piece, RATE))
+            if isinstance(found, Features) and found.speech_seconds >= _LEAST_SPEECH * seconds:
                 yield piece

@@ -1,13 +1,12 @@
 """From lists of recordings to the EER on dev, with a classic GMM-UBM."""
 
-import json
 import sys
 from collections.abc import Iterator
-from pathlib import Path
 
 from benchmarks.bench import Bench
-from benchmarks.comparison import Check, Comparison
-from benchmarks.processes import Command, product, run
+from benchmarks.comparison import Comparison
+from benchmarks.processes import product, run
+from benchmarks.rows.protocol import evaluate, no_more_errors
 from benchmarks.speech import write_rows
 
 
@@ -18,14 +17,9 @@ def compare(bench: Bench) -> Iterator[Comparison]:
     enroll = write_rows(folder / "dev.enroll", enrolments)
     trials = write_rows(folder / "dev.trials", listed)
     model, scores, peer_scores = folder / "model.npz", folder / "ours", folder / "theirs"
-    # Neither side is to pay for a cold page cache, or for librosa's first compilation.
-    paths = speech.paths(background + enrolments + listed)
-    for path in set(paths):
-        path.read_bytes()
-    run([sys.executable, "-m", "benchmarks.peers.first_mfcc", paths[0]])
-
-    def evaluate(file: Path) -> Command:
-        return product("evaluate", file, "--trials", trials, "--json")
+    speech.preload(background + enrolments + listed)
+    # The peer is not to pay for librosa's first compilation.
+    run([sys.executable, "-m", "benchmarks.peers.first_mfcc", *speech.paths(background[:1])])
 
     # The peer takes minutes, so each side runs once.
     root, classic = ("--root", speech.root), ("--preset", "classic", "--components", components)
@@ -34,12 +28,10 @@ def compare(bench: Bench) -> Iterator[Comparison]:
         product(
             "score", "--enroll", enroll, "--trials", trials, *root, "--model", model, "-o", scores
         ),
-        evaluate(scores),
+        evaluate(trials, scores),
     )
     script = [sys.executable, "-m", "benchmarks.peers.scikit_learn"]
     theirs = run([*script, speech.root, training, enroll, trials, peer_scores, components])
-    # Definitions of the EER differ a little, so one of them judges both sides.
-    eer, peer_eer = (json.loads(each.result)["eer"] for each in (ours, run(evaluate(peer_scores))))
-    check = Check(eer <= peer_eer, f"EER {eer:.2%} / {peer_eer:.2%}")
+    check = no_more_errors(trials, scores, peer_scores)
     work = f"Lists to EER, classic, {components} components, {len(listed):,} trials"
     yield Comparison(work, "scikit-learn and librosa", 25, ours, (theirs, check))

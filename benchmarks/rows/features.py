@@ -1,8 +1,6 @@
 """The background's WAV files to 39-dimensional features on disk."""
 
-import os
 from collections.abc import Iterator, Mapping, Sequence
-from functools import partial
 from pathlib import Path
 from typing import TypeAlias
 
@@ -11,14 +9,11 @@ import numpy as np
 from benchmarks.bench import Bench
 from benchmarks.comparison import Check, Comparison
 from benchmarks.peers.kaldi import Kaldi, jobs, read_matrices
-from benchmarks.processes import Measurement, call, product, run
-from benchmarks.speech import write_rows
-from benchmarks.timing import best_of
+from benchmarks.processes import Measurement, product, quickest, run
+from benchmarks.speech import default_analyser, write_rows
 from sv_gmm import FrontEnd
 from sv_gmm.arrays import Floats
-from sv_gmm.cli.features import features, output_names
-from sv_gmm.frontend.analysis import Analysis, analyse
-from sv_gmm.frontend.mfcc import Extractor
+from sv_gmm.frontend.features import Features
 from sv_gmm.parallel import thread_map
 
 Peer: TypeAlias = tuple[Measurement, Mapping[int, Floats]]
@@ -37,30 +32,37 @@ _LEAST_CORRELATION = 0.95
 _KEPT_FRAMES_TOLERANCE = 0.25
 
 
-def compare(bench: Bench) -> Iterator[Comparison]:
-    paths = bench.speech.paths(bench.speech.background())
+def compare(bench: Bench, *, copies: int) -> Iterator[Comparison]:
+    """The background, `copies` times over. The first copy is the one that is checked."""
+    originals, corpus = bench.speech.paths(bench.speech.background()), bench.folder / "corpus"
     # This also brings the files into the page cache, for whichever side goes first.
-    analyses = list(thread_map(partial(analyse, extractors=[Extractor.of(_FRONT_END)]), paths))
-    names = output_names(list(map(str, paths)), os.path.commonpath([p.parent for p in paths]))
-    cold, warm = bench.folder / "cold", bench.folder / "warm"
-    command = run(product("features", *paths, "-o", cold), runs=bench.runs)
-    function = call(partial(best_of, bench.runs, partial(features, list(map(str, paths)), warm)))
-    plain, whole = _kaldi(bench.options.kaldi, bench, paths) if bench.options.kaldi else (None,) * 2
-    hours = sum(each.seconds for each in analyses) / 3600
-    for work, ours, output in (
-        (f"`features`, {hours:.1f} h of WAV, whole process", command, cold),
-        ("The same without start-up", function, warm),
-    ):
-        written = [np.load(output / name) for name in names]
-        outcome = plain and (plain[0], _same_cepstra(written, analyses, plain[1]))
-        yield Comparison(work, "Kaldi, MFCCs and deltas only", 2, ours, outcome)
-        outcome = whole and (whole[0], _similar_speech(written, whole[1]))
-        yield Comparison(work, "Kaldi, also detecting speech and normalising", None, ours, outcome)
+    analyses = list(thread_map(default_analyser(), originals))
+    paths = []
+    for copy in range(copies):
+        (corpus / str(copy)).mkdir(parents=True)
+        for index, original in enumerate(originals):
+            paths.append(corpus / str(copy) / f"{index}.wav")
+            paths[-1].symlink_to(original)
+    runs = bench.runs if copies == 1 else 1
+    outputs = [bench.folder / f"features{number}" for number in range(runs)]
+    ours = quickest(run(product("features", corpus, "-o", output)) for output in outputs)
+    written = [np.load(outputs[0] / "0" / f"{index}.npy") for index in range(len(originals))]
+    plain = whole = None
+    if kaldi := bench.options.kaldi:
+        (cost, every), (whole_cost, kept) = _kaldi(kaldi, bench.folder, paths, len(written), runs)
+        plain = cost, _same_cepstra(written, analyses, every)
+        whole = whole_cost, _similar_speech(written, kept)
+    hours = copies * sum(each.seconds for each in analyses) / 3600
+    work = f"`features`, {hours:.2g} h of WAV, whole process"
+    yield Comparison(work, "Kaldi, MFCCs and deltas only", 2 if copies == 1 else 3, ours, plain)
+    yield Comparison(work, "Kaldi, also detecting speech and normalising", None, ours, whole)
 
 
-def _kaldi(kaldi: Kaldi, bench: Bench, paths: Sequence[Path]) -> tuple[Peer, Peer]:
-    """Cepstra and deltas, and then the product's whole job."""
-    shares = jobs(bench.folder, paths)
+def _kaldi(
+    kaldi: Kaldi, folder: Path, paths: Sequence[Path], checked: int, runs: int
+) -> tuple[Peer, Peer]:
+    """Cepstra and deltas, and then the product's whole job, with the first `checked` results."""
+    shares = jobs(folder, paths)
     extract, select, normalise = [], [], []
     for job, share in shares.items():
         every, voiced, final = (f"ark:{job}.{part}" for part in ("every", "voiced", "final"))
@@ -85,14 +87,16 @@ def _kaldi(kaldi: Kaldi, bench: Bench, paths: Sequence[Path]) -> tuple[Peer, Pee
 
     def written(suffix: str) -> dict[int, Floats]:
         archives = (read_matrices(job.with_suffix(suffix)) for job in shares)
-        return {int(name): frames for archive in archives for name, frames in archive}
+        pairs = ((int(name), frames) for archive in archives for name, frames in archive)
+        return {index: frames.copy() for index, frames in pairs if index < checked}
 
-    plain = kaldi.run(extract, runs=bench.runs), written(".every")
-    return plain, (kaldi.run(extract, select, normalise, runs=bench.runs), written(".final"))
+    plain, rest = kaldi.run(extract, runs=runs), kaldi.run(select, normalise, runs=runs)
+    whole = Measurement(plain.seconds + rest.seconds, max(plain.megabytes, rest.megabytes), None)
+    return (plain, written(".every")), (whole, written(".final"))
 
 
 def _same_cepstra(
-    ours: Sequence[Floats], analyses: Sequence[Analysis], theirs: Mapping[int, Floats]
+    ours: Sequence[Floats], analyses: Sequence[Features], theirs: Mapping[int, Floats]
 ) -> Check:
     """The product writes only the speech, so its analysis says which of Kaldi's rows those are."""
     shapes = {i: (len(each.speech), ours[i].shape[1]) for i, each in enumerate(analyses)}

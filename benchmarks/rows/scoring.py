@@ -14,12 +14,11 @@ from benchmarks.processes import Command, Measurement, Stage, call
 from benchmarks.rows.em import rough_background
 from benchmarks.speech import write_rows
 from benchmarks.timing import best_of
-from sv_gmm.arrays import Floats
+from sv_gmm.arrays import Floats, Integers
 from sv_gmm.corpus.types import Trials
 from sv_gmm.mixture.adaptation import adapt
 from sv_gmm.mixture.parameters import Mixture
-from sv_gmm.scoring.evidence import Evidence
-from sv_gmm.scoring.likelihood import Llr, LlrOptions
+from sv_gmm.scoring.likelihood import Frames, Llr, LlrOptions
 
 _OPTIONS = LlrOptions(top=5)
 _TOLERANCE = 5e-3
@@ -33,33 +32,30 @@ def compare(bench: Bench) -> Iterator[Comparison]:
     enrolments, listed = speech.protocol("accent")
     trials = Trials.of((model, test, label == "target") for model, test, label in listed)
     tests = speech.features(list({row[1]: row for row in listed}.values()))
-    voices = [
-        Evidence(None, np.concatenate(speech.features([r for r in enrolments if r[0] == model])))
-        for model in trials.models
-    ]
-    templates = Llr(_OPTIONS, background).templates(voices)
+    scorer = Llr(_OPTIONS, background)
+    enrolled = (speech.features([r for r in enrolments if r[0] == name]) for name in trials.models)
+    voices = [scorer.summarise(np.concatenate(own)) for own in enrolled]
     np.save(file := bench.folder / "tests.npy", np.concatenate(tests))
-    ends = np.cumsum([len(each) for each in tests])[:-1].tolist()
-    ours = call(partial(_product, background, templates, file, ends, trials, bench.runs))
+    lengths, speakers = np.array([len(each) for each in tests]), scorer.speakers(voices)
+    ours = call(partial(_product, background, speakers, file, lengths, trials, bench.runs))
     outcome = None
     if kaldi := bench.options.kaldi:
-        models = [adapt(background, each.statistics_under(background), _OPTIONS) for each in voices]
+        models = [adapt(background, each, _OPTIONS) for each in voices]
         theirs = _kaldi(kaldi, bench, background, models, tests, trials)
         outcome = theirs, Check.close("scores", ours.result, theirs.result, _TOLERANCE)
     work = f"Top-5 LLR, {len(trials):,} trials, {background.n_components} components"
-    yield Comparison(work, "Kaldi, Gaussian selection", 15, ours, outcome)
+    yield Comparison(work, "Kaldi, Gaussian selection", 25, ours, outcome)
 
 
 def _product(
-    background: Mixture, templates: Floats, file: Path, ends: list[int], trials: Trials, runs: int
+    background: Mixture, speakers: Floats, file: Path, lengths: Integers, trials: Trials, runs: int
 ) -> tuple[float, Floats]:
     def score() -> Floats:
-        backend = Llr(_OPTIONS, replace(background))
         # Kaldi reads its features from disk, so this side does too.
-        probes = backend.probes([Evidence(None, each) for each in np.split(np.load(file), ends)])
-        wanted = np.zeros((len(templates), len(probes)), bool)
+        scorer, tests = Llr(_OPTIONS, replace(background)), Frames(np.load(file), lengths)
+        wanted = np.zeros((len(speakers), len(tests)), bool)
         wanted[trials.model_index, trials.test_index] = True
-        return backend.score(templates, probes, wanted)[trials.model_index, trials.test_index]
+        return scorer.score(speakers, tests, wanted)[trials.model_index, trials.test_index]
 
     return best_of(runs, score)
 

@@ -1,53 +1,74 @@
 """One verification with the bundled model: in a new process, and in a running one."""
 
+import json
 import sys
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 from benchmarks.bench import Bench
 from benchmarks.claim import NAME, PROBE_SECONDS, Claim
-from benchmarks.comparison import Check, Comparison
+from benchmarks.comparison import LAST_RELEASE, Check, Comparison
 from benchmarks.peers import encoder
-from benchmarks.processes import call, decide, run
-from benchmarks.timing import best_of
-from sv_gmm import Verifier
+from benchmarks.processes import CHECKOUT, Measurement, by_turns, call, decide, python, run
 
 _FRAME_SECONDS = 0.025
 
 
 def compare_cold(bench: Bench) -> Iterator[Comparison]:
     claim = Claim.of(bench)
-    store = claim.enrol(bench.folder / "store.db")
-    runs = 1 + bench.runs  # The first fills the caches of compiled code.
-    ours = decide("verify", NAME, claim.genuine, "--store", store, runs=runs)
-    theirs = run([sys.executable, "-m", "benchmarks.peers.first_mfcc", claim.genuine], runs=runs)
+    sides = (
+        partial(decide, "verify", NAME, claim.genuine, "--store", store, checkout=checkout)
+        for store, checkout in _stores(bench, claim).items()
+    )
+    ours, *released = by_turns(3 * bench.runs, *sides)
+    outcome = None
+    for theirs in released:
+        answers = [each.result["accepted"] for each in (ours, theirs)]
+        outcome = theirs, Check(all(answers), f"accepted: {answers[0]} / {answers[1]}")
+    work = "Cold `verify`, whole process"
+    yield Comparison(work, LAST_RELEASE, 1, ours, outcome)
+
+    # The first of its runs may have to fill the caches of compiled code.
+    script = [sys.executable, "-m", "benchmarks.peers.first_mfcc", claim.genuine]
+    theirs = run(script, runs=bench.runs)
     heard = Check.close("durations", ours.result["seconds"], float(theirs.result), _FRAME_SECONDS)
-    with Verifier(store) as verifier:
-        score = verifier.verify(NAME, claim.genuine).score
-    check = heard & Check.close("the library's score", ours.result["score"], score, 1e-3)
     peer = "scikit-learn and librosa: imports and MFCCs"
-    yield Comparison("Cold `verify`, whole process", peer, 4, ours, (theirs, check))
+    yield Comparison(work, peer, None, ours, (theirs, heard))
 
 
 def compare_warm(bench: Bench) -> Iterator[Comparison]:
-    claim, runs = Claim.of(bench), 10 * bench.runs
+    claim, runs = Claim.of(bench), 20 * bench.runs
     probes = [str(claim.genuine), str(claim.impostor)]
-    ours = call(partial(_verify, claim.enrol(bench.folder / "store.db"), probes, runs))
-    outcome = None
-    if python := bench.options.resemblyzer:
-        enrolment = list(map(str, claim.enrolment))
-        theirs = call(partial(encoder.embed, enrolment, probes, runs), python=python)
-        scores = ours.result, theirs.result
-        evidence = ", ".join(f"{genuine:.2f} / {impostor:.2f}" for genuine, impostor in scores)
-        ranked = all(genuine > impostor for genuine, impostor in scores)
-        outcome = theirs, Check(ranked, f"speaker over impostor on each side: {evidence}")
+    sides = (partial(_verify, *each, probes, runs) for each in _stores(bench, claim).items())
+    ours, *released = by_turns(bench.runs, *sides)
     work = f"Warm `verify` of {PROBE_SECONDS} s"
-    yield Comparison(work, "Resemblyzer's embedding", 4, ours, outcome)
+
+    def line(peer: str, target: int | None, theirs: Measurement | None) -> Comparison:
+        return Comparison(work, peer, target, ours, theirs and (theirs, _ranked(ours, theirs)))
+
+    yield line(LAST_RELEASE, 1, released[0] if released else None)
+    embed = partial(encoder.embed, list(map(str, claim.enrolment)), probes, runs)
+    interpreter = bench.options.resemblyzer
+    yield line("Resemblyzer's embedding", None, interpreter and call(embed, python=interpreter))
 
 
-def _verify(store: Path, probes: list[str], runs: int) -> tuple[float, list[float]]:
-    """The seconds to verify the first probe, and each probe's score."""
-    with Verifier(store) as verifier:
-        seconds, _ = best_of(runs, partial(verifier.verify, NAME, probes[0]))
-        return seconds, [verifier.verify(NAME, each).score for each in probes]
+def _stores(bench: Bench, claim: Claim) -> dict[Path, Path]:
+    """This checkout's store and then the last release's, each with the checkout that made it."""
+    checkouts = enumerate(filter(None, (CHECKOUT, bench.options.release)))
+    return {claim.enrol(bench.folder / f"{i}.db", each): each for i, each in checkouts}
+
+
+def _verify(store: Path, checkout: Path, probes: list[str], runs: int) -> Measurement:
+    script = CHECKOUT / "benchmarks" / "warm.py"
+    whole = run(python(script, store, NAME, runs, *probes, checkout=checkout))
+    seconds, scores = json.loads(whole.result)
+    return replace(whole, seconds=seconds, result=scores)
+
+
+def _ranked(*sides: Measurement) -> Check:
+    scores = [each.result for each in sides]
+    evidence = ", ".join(f"{genuine:.2f} / {impostor:.2f}" for genuine, impostor in scores)
+    ranked = all(genuine > impostor for genuine, impostor in scores)
+    return Check(ranked, f"speaker over impostor on each side: {evidence}")
