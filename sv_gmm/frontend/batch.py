@@ -10,7 +10,6 @@ import numpy as np
 from sv_gmm.cache import content_key, save_arrays
 from sv_gmm.errors import AudioError
 from sv_gmm.failures import attempt
-from sv_gmm.files import PathLike
 from sv_gmm.frontend.audio import Audio, Segment
 from sv_gmm.frontend.features import Features
 
@@ -24,7 +23,7 @@ class BatchAnalyser:
     analyse: Callable[[Any], Features]
     admit: Callable[[Features], Features] | None = None
     """A last check, which may raise an `AudioError`."""
-    cache: PathLike | None = None
+    cache: Path | None = None
     """A folder in which a batch of segments is kept, so that it is analysed once."""
 
     def __call__(self, batch: Sequence[Audio]) -> list[Features | AudioError]:
@@ -36,7 +35,7 @@ class BatchAnalyser:
     def _analysed(self, batch: Sequence[Audio]) -> list[Features | AudioError]:
         if self.cache is None or not all(isinstance(audio, Segment) for audio in batch):
             return [attempt(self.analyse, audio) for audio in batch]
-        path = Path(self.cache, f"analyses-{content_key(self.analyse, batch)}.npz")
+        path = self.cache / f"analyses-{content_key(self.analyse, batch)}.npz"
         if path.exists():
             with np.load(path) as saved:
                 return [_restore(saved, index, audio) for index, audio in enumerate(batch)]

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
+from pathlib import Path
 from typing import TypeAlias
 
 import numpy as np
@@ -68,7 +69,8 @@ def score(
     one on either side are left out.
     """
     model = Model.of(model)
-    analyse = BatchAnalyser(model.system.analyser, admit=model.admit, cache=cache)
+    folder = None if cache is None else Path(cache)
+    analyse = BatchAnalyser(model.system.analyser, admit=model.admit, cache=folder)
     enrolled = enrol_all(model.system, protocol, analyse)
     values, done, failures = rate_all(protocol, enrolled, analyse, partial(_score, model))
     settle(enrolled.failures + failures, on_bad)
