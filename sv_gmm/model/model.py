@@ -18,9 +18,10 @@ from sv_gmm.files import PathLike, atomic_write
 from sv_gmm.frontend.audio import Audio
 from sv_gmm.frontend.features import Features
 from sv_gmm.frontend.quality import ADVICE, worst_excess
+from sv_gmm.mixture.parameters import Mixture
 from sv_gmm.model import file, format_1
 from sv_gmm.model.advice import advise
-from sv_gmm.model.config import Config
+from sv_gmm.model.config import Config, SubsystemOptions
 from sv_gmm.model.decision import DEFAULT_POINT, Decision, OperatingPoint
 from sv_gmm.model.system import System
 from sv_gmm.model.voiceprint import Voiceprint
@@ -43,6 +44,12 @@ class ScoreMatrix:
 
     values: Floats
     regimes: Integers
+
+
+@dataclass(frozen=True, eq=False)
+class Subsystem:
+    options: SubsystemOptions
+    background: Mixture
 
 
 @dataclass(frozen=True, eq=False)
@@ -196,6 +203,11 @@ class Model:
         if not parts:
             raise SettingsError("this model scores frames, so it has no vectors")
         return parts
+
+    @property
+    def subsystems(self) -> list[Subsystem]:
+        pairs = zip(self.config.subsystems, self.system.backends, strict=True)
+        return [Subsystem(options, backend.background) for options, backend in pairs]
 
     @property
     def is_calibrated(self) -> bool:
