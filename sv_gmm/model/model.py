@@ -252,6 +252,11 @@ class Model:
         system, calibrator = self.system, self.calibrator
         if len(calibrator.trained) != len(Band):
             raise ValueError("a band has no thresholds")
+        if estimator := system.analyser.estimator:
+            framing = system.analyser.framing
+            power = np.ones((8, len(framing.hertz)), np.float32)
+            summary = estimator.summarise(power, np.ones(8, bool), framing)
+            worst_excess(estimator.estimate(summary), calibrator.covered)
         speaker, tests = system.blank_speaker, system.tests([system.blank.opening(0.2)])
         calibrator.regimes(speaker.conditions, tests.conditions)
         measures = system.measure(speaker, tests, np.ones((1, 1), bool))

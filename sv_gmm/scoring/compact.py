@@ -30,7 +30,7 @@ def encode(arrays: Arrays) -> Arrays:
 def decode(arrays: Arrays) -> Arrays:
     """Undo `encode`."""
     return {
-        key: array * arrays[key + _STEPS] if key + _STEPS in arrays else array
+        key: array * arrays[key + _STEPS] if array.dtype == np.int8 else array
         for key, array in arrays.items()
         if not key.endswith(_STEPS)
     }
