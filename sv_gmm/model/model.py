@@ -67,7 +67,8 @@ class Model:
 
     def admit(self, features: Features) -> Features:
         """`features`, unless they are too distorted for any score to be trusted."""
-        if condition := worst_excess(features.conditions, self.calibrator.limits):
+        limits = self.calibrator.limits(features.conditions)
+        if condition := worst_excess(features.conditions, limits):
             cause, remedy = ADVICE[condition]
             if self.format_1_key:
                 remedy += ", or enrol again with a newer model, which covers far more"

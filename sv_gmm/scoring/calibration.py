@@ -6,7 +6,7 @@ from typing import Literal
 
 import numpy as np
 
-from sv_gmm.arrays import Floats, Integers
+from sv_gmm.arrays import Floats, Integers, Mask
 from sv_gmm.frontend.quality import NARROWBAND
 from sv_gmm.scoring.curve import Curve, Measures
 from sv_gmm.scoring.thresholds import Thresholds
@@ -61,6 +61,9 @@ class LocalCalibration:
     low: Floats
     high: Floats
 
+    def is_familiar(self, conditions: Floats) -> Mask:
+        return np.asarray(((self.low <= conditions) & (conditions <= self.high)).all(axis=-1))
+
 
 @dataclass(frozen=True, eq=False)
 class Calibrator:
@@ -81,16 +84,16 @@ class Calibrator:
         """That of a wideband trial in the conditions that the model is meant for."""
         return len(Band) if self.local else Band.WIDE
 
-    @property
-    def limits(self) -> Floats:
-        return np.maximum(self.covered, self.local.high) if self.local else self.covered
+    def limits(self, conditions: Floats) -> Floats:
+        """The greatest severities of the calibration that would judge one recording."""
+        local = self.local
+        return local.high if local and local.is_familiar(conditions) else self.covered
 
     def regimes(self, enrolments: Floats, tests: Floats) -> Integers:
         """The regime of every pair, (enrolments, tests), from each side's conditions."""
         bands = bands_of(enrolments[:, None], tests)
         if self.local:
-            familiar = ((self.local.low <= tests) & (tests <= self.local.high)).all(axis=1)
-            bands[:, familiar] += len(Band)
+            bands[:, self.local.is_familiar(tests)] += len(Band)
         return bands
 
     def __call__(self, measures: Measures, regimes: Integers) -> Floats:
