@@ -19,8 +19,8 @@ from sv_gmm.corpus.folders import read_folders
 from sv_gmm.corpus.protocols import speaker_protocol
 from sv_gmm.errors import AudioError
 from sv_gmm.frontend.audio import duration
-from sv_gmm.model import shards
 from sv_gmm.parallel import distribute
+from sv_gmm.training import shards
 from tests.experiment.voices import write_corpus
 
 distributed = pytest.importorskip("distributed")
@@ -56,7 +56,12 @@ def train_and_score(cache):
     skipped = []
     model = sv_gmm.train("corpus", config=CONFIG, on_bad=skipped.append)
     scores = sv_gmm.score(speaker_protocol(read_folders("others")), model, cache=cache)
-    return model.subsystems[0].background.means, model.threshold()[0], scores.values, len(skipped)
+    return (
+        model.subsystems[0].background.means,
+        model.threshold()[0],
+        scores.values,
+        len(skipped),
+    )
 
 
 def test_a_cluster_gives_what_one_process_does_even_if_a_worker_dies(

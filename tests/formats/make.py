@@ -9,12 +9,14 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import sv_gmm
-from sv_gmm.model.config import BACKENDS
 from tests.experiment.voices import DEMO, write_corpus
 
 SPEAKERS = ("linda", "john")
 TESTS = ("linda-3", "john-3", "stranger-1")
-SIZES = {
+BACKENDS = {
+    "llr": {},
+    "linear": {},
+    "embedding": {"size": 4, "speeds": [1.0], "epochs": 100, "max_steps": 12},
     "supervector": {"nap_rank": 3, "speaker_rank": 3},
     "independent": {"n_components": 2},
     "isv": {"rank": 2},
@@ -35,17 +37,18 @@ def decisions(verifier):
 
 
 def make(folder):
-    """One small model with a subsystem for each back end, a store, and its speakers exported."""
+    """A small calibrated model with every back end, a store, and its speakers exported."""
     config = {
         "preset": "classic",
         "calibration": {"method": "logistic", "held_out": 0.34},
         "front_end": {"n_filters": 8, "n_cepstra": 6, "n_deltas": 2, "n_double_deltas": 1},
         "background": {"n_components": 4},
         "cohort": {"size": 4},
-        "subsystems": [{"backend": {"kind": kind, **SIZES.get(kind, {})}} for kind in BACKENDS],
+        "subsystems": [{"backend": {"kind": kind, **sizes}} for kind, sizes in BACKENDS.items()],
     }
     with TemporaryDirectory() as corpus:
         model = sv_gmm.train(write_corpus(Path(corpus)), config=config)
+        model = sv_gmm.calibrate(corpus, model, far=0.02)
     folder.mkdir()
     model.save(folder / "model.npz")
     with sv_gmm.Verifier(folder / "store.db", model) as verifier:

@@ -11,9 +11,9 @@ from hypothesis import strategies as st
 from scipy import signal, stats
 
 from sv_gmm.errors import SettingsError
-from sv_gmm.frontend.analysis import analyse, spectrogram
+from sv_gmm.frontend.analysis import Analyser, spectrogram
 from sv_gmm.frontend.audio import load
-from sv_gmm.frontend.features import LOG_FLOOR, Extractor, FrontEnd
+from sv_gmm.frontend.mfcc import Extractor, FrontEnd
 from sv_gmm.frontend.normalisation import normalise
 from sv_gmm.frontend.stft import Stft
 from tests.frontend.sounds import DEMO, RATE, hiss, tone, voice
@@ -22,10 +22,15 @@ VOICE = voice()
 RAW = FrontEnd(normalisation="none", speech_only=False)
 
 
+def analyse(*front_ends):
+    return Analyser([Extractor.of(each) for each in front_ends])((VOICE, RATE))
+
+
 @pytest.mark.parametrize(
     "front_end",
     [
         RAW,
+        replace(RAW, log_floor=1e-4),
         replace(RAW, n_cepstra=20, n_deltas=19, n_double_deltas=0, delta_width=9),
         replace(RAW, sample_rate=8000, n_filters=24, low_hz=300, high_hz=3400, preemphasis=0),
         replace(RAW, scale="linear", n_cepstra=26, n_double_deltas=0, window_seconds=0.032),
@@ -40,7 +45,7 @@ def test_cepstra_and_deltas_equal_librosas(front_end):
     constant = librosa.stft(np.ones(framing.n_fft), center=False, **options)
     spectra -= spectra[0] * constant / constant[0]  # Each frame's mean.
     energies = front_end.filter_bank() @ abs(spectra) ** 2
-    logs = np.log(energies + LOG_FLOOR * energies.mean(axis=0))
+    logs = np.log(energies + front_end.log_floor * energies.mean(axis=0))
     cepstra = librosa.feature.mfcc(S=logs, n_mfcc=front_end.n_cepstra)
     first, second = (
         librosa.feature.delta(cepstra, width=front_end.delta_width, order=order, mode="nearest")
@@ -75,7 +80,7 @@ def test_spectra_do_not_depend_on_how_samples_arrive(cuts):
 
     def power(pieces):
         stft = Stft(RAW.framing)
-        return np.concatenate([each.power for piece in pieces for each in stft.push(piece)])
+        return np.concatenate([each for piece in pieces for each in stft.push(piece)])
 
     np.testing.assert_allclose(power(np.split(samples, sorted(cuts))), power([samples]), atol=0.01)
 
@@ -115,28 +120,28 @@ def test_normalisations_follow_their_definitions(length):
 @pytest.mark.parametrize("method", ["mean", "mean-variance", "sliding", "warp", "energy"])
 def test_statistics_are_of_speech_frames_even_when_all_frames_are_kept(method):
     some = FrontEnd(normalisation=method)
-    found = analyse(
-        (VOICE, RATE), [Extractor.of(some), Extractor.of(replace(some, speech_only=False))]
-    )
-    assert len(found.frames[0]) < len(found.frames[1]) == len(found.speech)
-    np.testing.assert_allclose(found.frames[1][found.speech], found.frames[0], atol=1e-4)
+    every = replace(some, speech_only=False)
+    spoken, frames = (each.extract((VOICE, RATE)) for each in (some, every))
+    speech = analyse(some).speech
+    assert len(spoken) < len(frames) == len(speech)
+    np.testing.assert_allclose(frames[speech], spoken, atol=1e-4)
 
 
 def test_extractors_together_give_what_each_gives_alone():
     wide = FrontEnd(n_cepstra=26, n_double_deltas=0, normalisation="energy")
     front_ends = [FrontEnd(), wide, FrontEnd(scale="linear")]
-    together = analyse((VOICE, RATE), [Extractor.of(each) for each in front_ends]).frames
+    together = analyse(*front_ends).streams
     for front_end, frames in zip(front_ends, together, strict=True):
-        np.testing.assert_allclose(frames, front_end.extract((VOICE, RATE)), atol=1e-3)
+        np.testing.assert_allclose(frames, analyse(front_end).streams[0], atol=1e-3)
     with pytest.raises(SettingsError, match="share one sample rate"):
-        analyse((VOICE, RATE), [Extractor.of(RAW), Extractor.of(FrontEnd(sample_rate=8000))])
+        analyse(RAW, FrontEnd(sample_rate=8000))
 
 
 def test_a_stored_filter_bank_needs_no_heavy_import():
     script = """
 import pickle, sys
-from sv_gmm.frontend.analysis import analyse
-analyse(sys.argv[1], [pickle.load(sys.stdin.buffer)])
+from sv_gmm.frontend.analysis import Analyser
+Analyser([pickle.load(sys.stdin.buffer)])(sys.argv[1])
 print(sorted({"av", "librosa", "numba", "scipy", "sklearn"} & set(sys.modules)))
 """
     command = [sys.executable, "-c", script, DEMO / "john-1.flac"]
@@ -145,8 +150,8 @@ print(sorted({"av", "librosa", "numba", "scipy", "sklearn"} & set(sys.modules)))
 
 
 def test_a_spectrogram_lines_up_with_the_speech_mask():
-    decibels = spectrogram(load((VOICE, RATE), 22050), RAW)
-    speech = analyse((VOICE, RATE), [Extractor.of(RAW)]).speech
+    decibels = spectrogram(load((VOICE, RATE), 22050), RAW.framing)
+    speech = analyse(RAW).speech
     assert decibels.max() == 0
     assert speech[decibels.max(axis=1) > -20].all()
 

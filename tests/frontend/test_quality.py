@@ -10,7 +10,7 @@ from scipy import signal
 from sv_gmm.frontend.augment import add_noise, telephone
 from sv_gmm.frontend.detector import SpeechDetector
 from sv_gmm.frontend.distortions import Distortion, Sounds
-from sv_gmm.frontend.features import FrontEnd
+from sv_gmm.frontend.mfcc import FrontEnd
 from sv_gmm.frontend.quality import ADVICE, CONDITIONS, STOCK, ConditionEstimator, worst_excess
 from sv_gmm.frontend.stft import Stft
 
@@ -29,7 +29,7 @@ def voice(name="linda-1"):
 def summary(samples, rate=RATE, block=1000, **settings):
     framing = FrontEnd(**settings).framing
     samples = soxr.resample(np.asarray(samples, np.float32), rate, framing.rate)
-    power = np.concatenate([each.power for each in Stft(framing).push(samples)])
+    power = np.concatenate(list(Stft(framing).push(samples)))
     stream = SpeechDetector.stock().stream(framing)
     speech = np.concatenate([stream.push(power), stream.finish()])
     assert speech.any()
@@ -123,7 +123,7 @@ def test_gain_silence_and_a_beep_change_next_to_nothing():
 
 def test_what_lies_outside_the_speech_is_not_read():
     framing = FrontEnd().framing
-    power = next(Stft(framing).push(with_hiss(voice(), 20).astype(np.float32))).power
+    power = next(Stft(framing).push(with_hiss(voice(), 20).astype(np.float32)))
     speech = np.pad(np.ones(len(power), bool), (7, 50))
     silent = np.pad(power, [(7, 50), (0, 0)])
     beeping = silent.copy()

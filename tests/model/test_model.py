@@ -1,5 +1,3 @@
-import io
-import zipfile
 from dataclasses import replace
 
 import numpy as np
@@ -7,19 +5,19 @@ import pytest
 
 import sv_gmm
 from sv_gmm import Cost, Model
-from sv_gmm.archive import pack, read_archive
 from sv_gmm.corpus.types import Protocol, Trials
-from sv_gmm.errors import AudioError, ModelError, SettingsError
+from sv_gmm.errors import AudioError, SettingsError
 from sv_gmm.frontend.audio import Segment, load
 from sv_gmm.frontend.augment import telephone
 from sv_gmm.model.decision import OperatingPoint
-from sv_gmm.model.model import KIND, Band
+from sv_gmm.model.file import FORMAT_VERSION
 from sv_gmm.model.voiceprint import Voiceprint
+from sv_gmm.scoring.calibration import Band
 
 
 @pytest.fixture(scope="module")
 def protocol(corpus):
-    names = sorted(folder.name for folder in corpus.iterdir())
+    names = sorted(each.name for each in corpus.glob("*1.?"))  # Slowed voices sound muffled.
     rows = [(a, b, a == b) for b in names for a in names if is_trial(names, a, b)]
     return Protocol(
         {name: [Segment(corpus / name / "1.wav")] for name in names},
@@ -29,12 +27,12 @@ def protocol(corpus):
 
 
 def is_trial(names, first, second):
-    return (names.index(first) - names.index(second)) % 3 == 0
+    return (names.index(first) - names.index(second)) % 2 == 0
 
 
-@pytest.fixture(params=["classic", "bundled"])
-def model(request, classic):
-    return classic if request.param == "classic" else Model.bundled()
+@pytest.fixture(params=["classic", "fused", "bundled"])
+def model(request):
+    return Model.bundled() if request.param == "bundled" else request.getfixturevalue(request.param)
 
 
 def test_a_trial_list_scores_as_single_comparisons_do(model, protocol, tmp_path):
@@ -62,11 +60,13 @@ def test_a_failed_trial_never_gets_a_score(classic, protocol, tmp_path):
 
 
 def test_voiceprints_pool_in_any_order_and_through_storage(model, corpus):
-    first, second, third = (model.voiceprint(model.analyse(p)) for p in corpus.glob("john1.0/*"))
+    clips = corpus.glob("john1.0/*")
+    first, second, third = (model.system.voiceprint(model.analyse(each)) for each in clips)
     at_once = Voiceprint.pool([first, second, third])
-    later = Voiceprint.pool([third, Voiceprint.pool([Voiceprint.of(second.arrays()), first])])
-    templates = model.templates([at_once, later])
-    assert templates[0] == pytest.approx(templates[1], abs=1e-5)
+    stored = model.voiceprint_from(second.arrays(), FORMAT_VERSION)
+    later = Voiceprint.pool([third, Voiceprint.pool([stored, first])])
+    one, other = (model.system.speakers([each]).to_bytes() for each in (at_once, later))
+    np.testing.assert_allclose(np.frombuffer(one, "<f4"), np.frombuffer(other, "<f4"), 1e-4, 1e-4)
 
 
 def test_thresholds_rise_with_safety_and_with_the_number_of_speakers(model):
@@ -93,56 +93,15 @@ def test_telephone_audio_meets_its_own_threshold(corpus):
     )
     decision = model.compare(wide, linda)
     assert decision.llr > 0
-    assert decision.threshold == model.threshold(band=Band.MIXED)[0]
+    assert decision.threshold == model.threshold(regime=Band.MIXED)[0]
     assert not model.compare(wide, john)
-    assert model.compare(john, linda).threshold == model.threshold(band=Band.TELEPHONE)[0]
+    assert model.compare(john, linda).threshold == model.threshold(regime=Band.TELEPHONE)[0]
 
 
-def test_the_shortlist_holds_the_best_speaker(model, protocol):
-    analyses = [model.analyse(audio) for (audio,) in protocol.enrolments.values()]
-    templates = model.templates([model.voiceprint(each) for each in analyses])
-    for audio in protocol.tests.values():
-        test = model.analyse(audio)
-        shortlist = model.shortlist(templates, test, 3)
-        assert len(shortlist) < len(templates)
-        assert model.score(templates, [test])[0].argmax() in shortlist
-
-
-def rewritten(model, change, *, kind=KIND, version=1):
-    header, arrays = read_archive(io.BytesIO(model.to_bytes()), KIND, 1)
-    del header["kind"], header["version"]
-    change(header, arrays)
-    pack(file := io.BytesIO(), kind, version, header, arrays)
-    return file
-
-
-@pytest.mark.parametrize(
-    "damage",
-    [
-        lambda header, arrays: arrays.pop("0.means"),
-        lambda header, arrays: arrays.update({"0.variances": -arrays["0.variances"]}),
-        lambda header, arrays: arrays.update({"0.means": arrays["0.means"][:3]}),
-        lambda header, arrays: arrays.update({"0.weights": arrays["0.weights"] * np.nan}),
-        lambda header, arrays: header.update(bands={}),
-        lambda header, arrays: header["bands"].pop("mixed"),
-        lambda header, arrays: header["bands"]["wide"]["thresholds"]["values"].reverse(),
-        lambda header, arrays: header.update(config=[]),
-    ],
-)
-def test_a_damaged_model_is_refused(model, damage):
-    with pytest.raises(ModelError, match="damaged"):
-        Model.load(rewritten(model, damage))
-
-
-def test_foreign_newer_cut_and_pickled_files_are_refused(classic):
-    with pytest.raises(ModelError, match="newer"):
-        Model.load(rewritten(classic, lambda *_: None, version=99))
-    with pytest.raises(ModelError, match="expected an sv-gmm model"):
-        Model.load(rewritten(classic, lambda *_: None, kind="a mixture"))
-    with pytest.raises(ModelError, match="damaged"):
-        Model.load(io.BytesIO(classic.to_bytes()[:-100]))
-    file = io.BytesIO(classic.to_bytes())
-    with zipfile.ZipFile(file, "a") as archive, archive.open("extra.npy", "w") as member:
-        np.save(member, np.array([print], dtype=object))
-    with pytest.raises(ModelError, match="damaged"):
-        Model.load(file)
+def test_outlines_shortlist_the_best_speaker(protocol):
+    model = Model.bundled()
+    speakers = model.speakers([model.analyse(audio) for (audio,) in protocol.enrolments.values()])
+    tests = model.system.tests([model.analyse(audio) for audio in protocol.tests.values()])
+    rough = model.system.outlines(speakers) @ model.system.outlines(tests).T
+    best = model.score(speakers, tests).values.argmax(axis=0)
+    assert (rough.argsort(axis=0)[-2:] == best).any(axis=0).all()

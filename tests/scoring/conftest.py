@@ -4,7 +4,10 @@ import numpy as np
 import pytest
 
 from sv_gmm.mixture.parameters import Mixture
-from sv_gmm.scoring.evidence import Evidence, Offsets, Segments
+from sv_gmm.mixture.statistics import accumulate
+from sv_gmm.scoring.backends import MAIN
+from sv_gmm.scoring.baum_welch import BaumWelch
+from sv_gmm.scoring.labelled import Labelled
 
 K, D = 8, 6
 
@@ -27,7 +30,22 @@ class World:
         components = rng.choice(K, n_frames, p=prior.weights)
         deviations = shift[components] + rng.normal(size=(n_frames, D))
         frames = prior.means[components] + np.sqrt(prior.variances[components]) * deviations
-        return Evidence(None, frames.astype(np.float32))
+        return frames.astype(np.float32)
+
+    def statistics(self, recordings):
+        gathered = [accumulate(self.background, each, second_order=False) for each in recordings]
+        return BaumWelch.of(gathered, self.background)
+
+    @staticmethod
+    def sides(backend, speakers, tests):
+        return backend.speakers([backend.summarise(each) for each in speakers]), backend.tests(
+            tests
+        )
+
+    def scores(self, backend, speakers, tests, wanted=None):
+        """Before any normalisation."""
+        enrolled, tested = self.sides(backend, speakers, tests)
+        return backend.score(enrolled.vectors[MAIN], tested.vectors[MAIN], wanted)
 
     def segments(self, n_batches=4, n_speakers=40):
         batches = []
@@ -35,8 +53,8 @@ class World:
             speakers = [self.speaker() for _ in range(n_speakers)]
             voices = [self.recording(each) for each in speakers for _ in range(5)]
             labels = batch * n_speakers + np.repeat(np.arange(n_speakers), 5)
-            batches.append(partial(tuple, (Offsets.of(voices, self.background), labels)))
-        return Segments(batches)
+            batches.append(partial(tuple, (self.statistics(voices), labels)))
+        return Labelled(batches)
 
 
 @pytest.fixture

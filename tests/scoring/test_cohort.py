@@ -5,32 +5,32 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
 from sv_gmm.scoring import compact
-from sv_gmm.scoring.cohort import Cohort, CohortOptions
+from sv_gmm.scoring.backends import MAIN, FrameBackend, VectorBackend
+from sv_gmm.scoring.cohort import CohortOptions
 from sv_gmm.scoring.likelihood import Llr, LlrOptions
-from sv_gmm.scoring.linear import Linear, LinearOptions
+from sv_gmm.scoring.linear import linear_chain
 
 
-@pytest.mark.parametrize(("kind", "options"), [(Llr, LlrOptions()), (Linear, LinearOptions())])
-@pytest.mark.parametrize("normalisation", ["none", "z", "t", "s", "adaptive"])
-def test_normalisations_follow_their_definitions(world, kind, options, normalisation):
-    backend = kind(options, world.background)
+@pytest.mark.parametrize("by_frame", [True, False])
+@pytest.mark.parametrize("normalisation", ["z", "t", "s", "adaptive"])
+def test_normalisations_follow_their_definitions(world, by_frame, normalisation):
+    backend = VectorBackend(world.background, {MAIN: linear_chain(8.0)})
+    if by_frame:
+        backend = FrameBackend(Llr(LlrOptions(), world.background))
     speaker, test, *impostors = (world.recording(world.speaker(), 80) for _ in range(12))
 
     def raw(enrolled, tested):
-        return backend.score(backend.templates([enrolled]), backend.probes([tested])).item()
+        return world.scores(backend, [enrolled], [tested]).item()
 
     used = slice(-6, -2) if normalisation == "adaptive" else slice(None)
     score = raw(speaker, test)
     sides = [raw(speaker, each) for each in impostors], [raw(each, test) for each in impostors]
     z, t = ((score - np.mean(best)) / np.std(best) for best in np.sort(sides)[:, used])
-    expected = {"none": score, "z": z, "t": t}.get(normalisation, (z + t) / 2)
+    expected = {"z": z, "t": t}.get(normalisation, (z + t) / 2)
 
-    cohort = Cohort.of(impostors, backend, CohortOptions(normalisation=normalisation, top=4))
-    normalised = cohort.normalise(
-        np.array([[score]]),
-        cohort.summarise_speakers(backend, backend.templates([speaker])),
-        cohort.summarise_tests(backend, backend.probes([test])),
-    )
+    backend = backend.with_cohort(impostors, CohortOptions(normalisation=normalisation, top=4))
+    enrolled, tested = world.sides(backend, [speaker], [test])
+    normalised = backend.cohort.normalise(np.array([[score]]), enrolled.impostors, tested.impostors)
     assert normalised.item() == pytest.approx(expected, abs=1e-3)
 
 

@@ -54,7 +54,7 @@ def execute(store, statement):
 
 
 def whole_speakers(store):
-    """The names in a store, each checked to have both recordings and the right template."""
+    """The names in a store, each checked to have both recordings and the right model."""
     verifier, reference = Verifier(store), Verifier(model=small_model())
     reference.enroll("linda", LINDA[:2], force=True)
     expected = reference.verify("linda", LINDA[2]).score
@@ -102,7 +102,8 @@ def test_a_store_is_private_whatever_the_umask(tmp_path):
 
 def test_a_removed_speakers_bytes_are_gone(verifier, store):
     verifier.enroll("linda", LINDA[2])
-    query = "SELECT template FROM templates UNION SELECT voiceprint FROM recordings"
+    query = "SELECT model FROM speaker_models UNION SELECT outline FROM speakers "
+    query += "UNION SELECT voiceprint FROM recordings"
     everyone = execute(store, query)
     verifier.rename("linda", "secret name")
     before = store.read_bytes()
@@ -120,10 +121,11 @@ def test_a_removed_speakers_bytes_are_gone(verifier, store):
     [
         ("PRAGMA user_version = 99", "newer sv-gmm"),
         ("PRAGMA application_id = 0", "another program's"),
-        ("DROP TABLE templates", "damaged"),
+        ("DROP TABLE speaker_models", "damaged"),
         ("DELETE FROM model", "damaged"),
         ("UPDATE model SET file = substr(file, 1, 1000)", "damaged"),
-        ("UPDATE templates SET template = zeroblob(length(template))", "damaged"),
+        ("UPDATE speaker_models SET model = zeroblob(length(model))", "damaged"),
+        ("DELETE FROM speaker_models", "damaged"),
         ("UPDATE recordings SET voiceprint = 'text'", "damaged"),
     ],
 )

@@ -19,7 +19,7 @@ from sv_gmm.errors import (
     StoreError,
 )
 from sv_gmm.model.voiceprint import Voiceprint
-from sv_gmm.speakers import roster
+from sv_gmm.speakers import gallery
 from tests.speakers.voices import JOHN, LINDA, STRANGER, piece, recalibrated, small_model
 
 
@@ -32,8 +32,8 @@ def test_a_stored_speaker_scores_as_the_model_alone_would(store, make_model):
     model = make_model()
     for clip in LINDA[:2]:
         Verifier(store, model).enroll("linda", clip, force=True)
-    pooled = Voiceprint.pool([model.voiceprint(model.analyse(clip)) for clip in LINDA[:2]])
-    expected, _ = model.score(model.templates([pooled]), [model.analyse(LINDA[2])])
+    pooled = Voiceprint.pool([model.system.voiceprint(model.analyse(clip)) for clip in LINDA[:2]])
+    expected = model.score(model.system.speakers([pooled]), [model.analyse(LINDA[2])]).values
     assert Verifier(store).verify("linda", LINDA[2]).score == pytest.approx(expected.item(), 1e-4)
 
 
@@ -116,7 +116,7 @@ def test_removing_a_recording_undoes_it(verifier):
 
 
 def test_names_are_text(verifier):
-    for name in ("Zoë 话", "../x", "'; DROP TABLE templates; --", "007", "%"):
+    for name in ("Zoë 话", "../x", "'; DROP TABLE speakers; --", "007", "%"):
         verifier.rename("linda", unicodedata.normalize("NFD", name))
         assert set(names(verifier)) == {"john", name}
         verifier.rename(name, "linda")
@@ -154,7 +154,7 @@ def test_identify_follows_changes_made_elsewhere(verifier, store):
 def test_a_shortlist_keeps_the_answer_and_the_threshold(verifier, monkeypatch):
     verifier.enroll("stranger", STRANGER[0])
     whole = verifier.identify(LINDA[2])
-    monkeypatch.setattr(roster, "_SHORTLIST", 2)
+    monkeypatch.setattr(gallery, "_SHORTLIST", 2)
     short = verifier.identify(LINDA[2])
     assert (short.speaker, short.threshold, len(short.ranking)) == ("linda", whole.threshold, 2)
 

@@ -11,7 +11,7 @@ from sv_gmm.corpus.folders import read_folders
 from sv_gmm.errors import AudioError, DataError
 from sv_gmm.frontend.audio import load
 from sv_gmm.model.decision import OperatingPoint
-from sv_gmm.model.model import Band
+from sv_gmm.scoring.calibration import Band
 
 
 @pytest.fixture(scope="module")
@@ -44,10 +44,11 @@ def test_telephone_speakers_leave_the_wideband_thresholds_alone(corpus, classic,
         (tmp_path / path.parent.name).mkdir(exist_ok=True)
         soundfile.write(tmp_path / path.relative_to(corpus), load(path, 8000).samples, 8000)
     result = sv_gmm.calibrate(tmp_path, classic, far=0.05)
-    assert result.calibrations[Band.WIDE] == classic.calibrations[Band.WIDE]
-    assert result.calibrations[Band.TELEPHONE] != classic.calibrations[Band.TELEPHONE]
+    local, trained = result.calibrator.local.by_band, classic.calibrator.trained
+    assert local[Band.WIDE].thresholds == trained[Band.WIDE].thresholds
+    assert local[Band.TELEPHONE].thresholds != trained[Band.TELEPHONE].thresholds
     assert result.threshold()[1] == 0.05
-    assert "No trials were wide or mixed band" in result.provenance["calibration"]["summary"][-1]
+    assert "No trials were wideband" in result.provenance["calibration"]["summary"][-1]
 
 
 def test_too_few_speakers_and_bad_recordings_are_refused(corpus, classic, tmp_path):

@@ -11,9 +11,9 @@ from sv_gmm.corpus.folders import read_folders
 from sv_gmm.corpus.types import Protocol, Trials
 from sv_gmm.errors import BadRecordingsError, DataError
 from sv_gmm.frontend.audio import Segment
-from sv_gmm.model import shards
-from sv_gmm.model.model import Band
 from sv_gmm.settings import merge
+from sv_gmm.training import shards
+from tests.configs import EMBEDDING, SMALL
 
 BACKENDS = [
     {"kind": "llr", "weights": True, "variances": True},
@@ -22,6 +22,7 @@ BACKENDS = [
     {"kind": "supervector", "nap_rank": 5, "speaker_rank": 4},
     {"kind": "isv", "rank": 3},
     {"kind": "ivector", "rank": 8, "lda": 4, "wccn": True},
+    EMBEDDING,
 ]
 
 
@@ -41,30 +42,32 @@ def eer(model, corpus):
 
 
 @pytest.mark.parametrize("backend", BACKENDS, ids=lambda each: each["kind"])
-def test_each_back_end_tells_voices_apart_and_survives_saving(corpus, small, backend):
+def test_each_back_end_tells_voices_apart_and_survives_saving(corpus, backend):
     changes = {"backend": backend, "cohort": {"normalisation": "adaptive", "size": 8}}
-    model = sv_gmm.train(corpus, config=merge(small, changes))
+    model = sv_gmm.train(corpus, config=merge(SMALL, changes))
     assert eer(model, corpus) < 0.25
     same = compare(model, corpus, "john1.0", "john1.0")
     loaded = sv_gmm.Model.load(io.BytesIO(model.to_bytes()))
     assert compare(loaded, corpus, "john1.0", "john1.0") == same
     assert loaded.to_bytes() == model.to_bytes()
+    assert loaded.statistics_key == model.statistics_key
 
 
 def test_the_default_preset_trains_on_a_tiny_corpus(corpus):
-    model = sv_gmm.train(corpus, n_components=8, config={"calibration": {"rooms": 1}})
-    assert set(model.calibrations) == set(Band)
+    briefly = {"calibration": {"rooms": 1, "distortions": 2}, "augmentation": {"speeds": [1.0]}}
+    model = sv_gmm.train(corpus, n_components=8, config=briefly)
+    assert model.embed(corpus / "linda1.0" / "1.wav").shape == (384,)
     assert compare(model, corpus, "linda1.0", "linda1.0").llr > 0
     assert not compare(model, corpus, "linda1.0", "john1.0")
 
 
-def test_training_is_repeatable_on_any_number_of_threads(corpus, small, classic):
+def test_training_is_repeatable_on_any_number_of_threads(corpus, classic):
     with parallel.threads(1):
-        again = sv_gmm.train(corpus, config=small)
+        again = sv_gmm.train(corpus, config=SMALL)
     means = [each.subsystems[0].background.means for each in (classic, again)]
     assert means[0] == pytest.approx(means[1], abs=1e-3)
     assert again.threshold() == pytest.approx(classic.threshold(), abs=1e-3)
-    assert sv_gmm.train(corpus, config=small, seed=1).statistics_key != classic.statistics_key
+    assert sv_gmm.train(corpus, config=SMALL, seed=1).statistics_key != classic.statistics_key
 
 
 def test_held_out_speakers_are_not_trained_on(classic):
@@ -72,8 +75,8 @@ def test_held_out_speakers_are_not_trained_on(classic):
     assert classic.provenance["threshold_models"] == 3
 
 
-def test_an_interrupted_run_resumes_to_the_same_model(corpus, small, tmp_path, monkeypatch):
-    config = merge(small, {"background": {"max_iterations": 6, "tolerance": 0}})
+def test_an_interrupted_run_resumes_to_the_same_model(corpus, tmp_path, monkeypatch):
+    config = merge(SMALL, {"background": {"max_iterations": 6, "tolerance": 0}})
     totals = []
 
     def interrupt(task, done, total):
@@ -83,61 +86,61 @@ def test_an_interrupted_run_resumes_to_the_same_model(corpus, small, tmp_path, m
     with pytest.raises(KeyboardInterrupt), progress.reported_to(interrupt):
         sv_gmm.train(corpus, config=config, cache=tmp_path)
     whole = sv_gmm.train(corpus, config=config)
-    monkeypatch.setattr(shards, "analyse", None)  # No training feature may be extracted again.
+    monkeypatch.setattr(shards, "_copies", None)  # No training feature may be extracted again.
     with progress.reported_to(lambda task, _, total: totals.append((task, total))):
         resumed = sv_gmm.train(corpus, config=config, cache=tmp_path)
     assert ("Background model", 2) in totals
     assert resumed.to_bytes() == whole.to_bytes()
 
 
-def test_the_cache_notices_changed_audio(corpus, small, classic, tmp_path):
+def test_the_cache_notices_changed_audio(corpus, classic, tmp_path):
     copy = shutil.copytree(corpus, tmp_path / "copy")
-    assert sv_gmm.train(copy, config=small, cache=tmp_path).statistics_key == classic.statistics_key
+    assert sv_gmm.train(copy, config=SMALL, cache=tmp_path).statistics_key == classic.statistics_key
     for path in copy.glob("*/1.wav"):
         samples, rate = soundfile.read(path)
         soundfile.write(path, samples[::-1], rate)
-    assert sv_gmm.train(copy, config=small, cache=tmp_path).statistics_key != classic.statistics_key
+    assert sv_gmm.train(copy, config=SMALL, cache=tmp_path).statistics_key != classic.statistics_key
 
 
 @pytest.mark.parametrize("names", [["silent", "hushed"], ["silent", "junk"]])
-def test_bad_recordings_are_all_named_or_all_left_out(corpus, small, tmp_path, names):
+def test_bad_recordings_are_all_named_or_all_left_out(corpus, tmp_path, names):
     copy = shutil.copytree(corpus, tmp_path / "copy")
     for name, folder in zip(names, ("john1.0", "linda1.2"), strict=True):
         soundfile.write(path := copy / folder / f"{name}.wav", np.zeros(16000), 16000)
         if name == "junk":
             path.write_text("<html>")
     with pytest.raises(BadRecordingsError) as caught:
-        sv_gmm.train(copy, config=small)
+        sv_gmm.train(copy, config=SMALL)
     skipped = []
-    sv_gmm.train(copy, config=small, on_bad=skipped.append)
+    sv_gmm.train(copy, config=SMALL, on_bad=skipped.append)
     for failures in (caught.value.failures, skipped):
         assert len(failures) == 2
         assert all(any(f"{name}.wav" in str(each) for each in failures) for name in names)
 
 
-def test_a_long_recording_with_a_silent_stretch_trains(corpus, small, tmp_path):
+def test_a_long_recording_with_a_silent_stretch_trains(corpus, tmp_path):
     for folder in corpus.iterdir():
         speech = np.concatenate([soundfile.read(path)[0] for path in sorted(folder.iterdir())])
         (tmp_path / folder.name).mkdir()
         padded = np.concatenate([speech, np.zeros(100 * 16000)])
         soundfile.write(tmp_path / folder.name / "all.flac", padded, 16000)
-    model = sv_gmm.train(tmp_path, config=small)
+    model = sv_gmm.train(tmp_path, config=SMALL)
     assert eer(model, corpus) < 0.25
 
 
-def test_a_telephone_corpus_makes_a_telephone_model(corpus, small, tmp_path):
+def test_a_telephone_corpus_makes_a_telephone_model(corpus, tmp_path):
     for path in corpus.glob("*/*.wav"):
         (tmp_path / path.parent.name).mkdir(exist_ok=True)
         narrow = sv_gmm.frontend.audio.load(path, 8000).samples
         soundfile.write(tmp_path / path.relative_to(corpus), narrow, 8000)
-    model = sv_gmm.train(tmp_path, config=small)
-    assert set(model.calibrations) == {Band.TELEPHONE}
+    model = sv_gmm.train(tmp_path, config=SMALL)
+    assert not compare(model, tmp_path, "john1.0", "linda1.0")
     assert compare(model, tmp_path, "john1.0", "john1.0").telephone_band
 
 
-def test_too_little_data_is_refused_with_the_cause(corpus, small):
+def test_too_little_data_is_refused_with_the_cause(corpus):
     utterances = read_folders(corpus)
     with pytest.raises(DataError, match="at least 3 speakers"):
-        sv_gmm.train(utterances[:4], config=small)
+        sv_gmm.train(utterances[:4], config=SMALL)
     with pytest.raises(DataError, match="fewer than the 8192 components"):
-        sv_gmm.train(utterances[:9], config=small, n_components=8192)
+        sv_gmm.train(utterances[:9], config=SMALL, n_components=8192)

@@ -1,0 +1,100 @@
+import numpy as np
+import pytest
+from scipy import optimize
+from scipy.stats import norm
+
+from sv_gmm import parallel
+from sv_gmm.evaluation.metrics import evaluate
+from sv_gmm.training.regression import cross_entropy, fit_curve
+from sv_gmm.training.samples import Sample
+
+ROOMS = ["enrolment.room", "test.room"]
+
+
+def gaussian_sample(rng, shift=0.0, n=6000):
+    """Impostors at `shift` and targets 3 higher, with a quality measure that hints at the shift."""
+    is_target, enrolled = rng.random(n) < 0.2, np.arange(n) % 1000
+    measures = {name: shift + 0.2 * rng.normal(size=n) for name in ROOMS}
+    measures["score"] = rng.normal(size=n) + 3 * is_target + shift
+    tested = (enrolled + ~is_target * rng.integers(1, 1000, n)) % 1000
+    return Sample(measures, enrolled, tested)
+
+
+def fitted(sample, qualities=ROOMS):
+    return fit_curve(sample, np.ones(len(sample)), ["score"], qualities, seed=0)
+
+
+def trials(scores, room):
+    return {"score": scores} | dict.fromkeys(ROOMS, np.full(len(scores), room))
+
+
+@pytest.fixture(scope="module")
+def two_rooms():
+    rng = np.random.default_rng(0)
+    sample = Sample.join([gaussian_sample(rng, shift, 3000) for shift in (0, 3)])
+    return sample, fitted(sample)[0]
+
+
+def test_gaussian_scores_get_their_true_likelihood_ratios():
+    curve, _ = fitted(gaussian_sample(np.random.default_rng(0), n=20_000))
+    scores = np.linspace(0, 3, 7)
+    expected = norm.logpdf(scores, 3) - norm.logpdf(scores)
+    assert curve(trials(scores, 0.0)) == pytest.approx(expected, abs=0.3, rel=0.12)
+
+
+def test_a_quality_measure_that_predicts_shifted_impostors_is_used(two_rooms):
+    sample, curve = two_rooms
+    blind = evaluate(sample.measures["score"], sample.is_target)
+    assert evaluate(curve(sample.measures), sample.is_target).cllr < 0.7 * blind.min_cllr
+
+
+@pytest.mark.parametrize("room", [-1e6, 0, 3, 1e6])
+def test_a_higher_score_is_never_worse_whatever_the_quality(two_rooms, room):
+    llrs = two_rooms[1](trials(np.linspace(-20, 40, 99), room))
+    assert (np.diff(llrs) > 0).all()
+    assert llrs[0] < -10
+
+
+@pytest.mark.xfail(reason="a curve fitted on two speakers is far too sure")
+def test_a_few_separable_trials_give_modest_ratios():
+    measures = trials(np.array([0.0, 0.1, 5, 5.1]), 0.0)
+    curve, _ = fitted(Sample(measures, np.array([0, 1, 0, 1]), np.array([1, 0, 0, 1])))
+    assert (np.sign(curve(measures)) == [-1, -1, 1, 1]).all()
+    assert np.abs(curve(measures)).max() < 8
+
+
+def test_thresholds_get_ratios_from_networks_that_never_met_the_speaker():
+    """The measures give each speaker's number away, and nothing else tells anyone apart."""
+    rng = np.random.default_rng(0)
+    enrolled, tested = np.tile(np.indices((12, 12)).reshape(2, -1), 4)
+    sides = {"enrolment": enrolled, "test": tested}
+    hints = {f"{side}.{k}": 1.0 * (who == k) for side, who in sides.items() for k in range(12)}
+    sample = Sample({"score": rng.normal(size=len(tested)), **hints}, enrolled, tested)
+    curve, unseen = fitted(sample, list(hints))
+    assert evaluate(curve(sample.measures), sample.is_target).eer < 0.1
+    assert evaluate(unseen, sample.is_target).eer > 0.2
+
+
+def test_the_cross_entropy_is_the_prior_s_entropy_for_ratios_that_say_nothing():
+    is_target, weights = np.arange(9) < 4, np.arange(1.0, 10)
+    loss, gradient = cross_entropy(np.zeros(9), is_target, weights)
+    assert loss == pytest.approx(-0.1 * np.log(0.1) - 0.9 * np.log(0.9))
+    assert gradient.sum() == pytest.approx(0, abs=1e-12)
+
+
+def test_the_optimiser_is_given_the_gradient_of_its_loss(monkeypatch):
+    rng, slopes = np.random.default_rng(0), []
+
+    def probe(objective, start, **_):
+        point = start + rng.normal(0, 0.2, len(start))
+        gradient = objective(point)[1]
+        for direction in rng.normal(size=(4, len(start))):
+            ahead, behind = (objective(point + step * direction)[0] for step in (1e-3, -1e-3))
+            slopes.append(((ahead - behind) / 2e-3, gradient @ direction))
+        return optimize.OptimizeResult(x=start)
+
+    monkeypatch.setattr(optimize, "minimize", probe)
+    with parallel.threads(1):
+        fitted(gaussian_sample(rng, n=500))
+    assert len(slopes) == 16
+    np.testing.assert_allclose(*np.transpose(slopes), rtol=0.01, atol=2e-3)
