@@ -1,6 +1,7 @@
 """The classic score: the mean over frames of log p(x | speaker) - log p(x | background)."""
 
-from collections.abc import Callable, Sequence
+import math
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
 from itertools import pairwise
@@ -67,13 +68,18 @@ class Frames:
             np.vstack([self.rows, other.rows]), np.append(self.lengths, other.lengths)
         )
 
-    def select(self, chosen: Mask) -> Self:
-        return type(self)(self.rows[np.repeat(chosen, self.lengths)], self.lengths[chosen])
+    def select(self, chosen: Integers) -> Self:
+        lengths = self.lengths[chosen]
+        spans = zip(self._starts[chosen].tolist(), lengths.tolist(), strict=True)
+        return self.of([self.rows[start : start + length] for start, length in spans])
 
     def averages(self, values: Floats) -> Floats:
         """Each recording's mean of `values` (rows, m), as (m, recordings)."""
-        starts = np.cumsum(self.lengths) - self.lengths
-        return np.add.reduceat(values, starts, dtype=np.float64).T / self.lengths
+        return np.add.reduceat(values, self._starts, dtype=np.float64).T / self.lengths
+
+    @cached_property
+    def _starts(self) -> Integers:
+        return np.asarray(np.cumsum(self.lengths) - self.lengths)
 
 
 @dataclass(frozen=True, eq=False)
@@ -110,9 +116,9 @@ class Llr:
         top = min(self.options.top or n_components, n_components)
         step = _BLOCK_ELEMENTS // (top * min(len(changes), _SPEAKERS_AT_ONCE) + n_components // 2)
         step = min(max(step, 16), _MAX_BLOCK_FRAMES)
-        by_component = np.ascontiguousarray(changes.transpose(1, 2, 0))
-        blocks = (frames[start : start + step] for start in range(0, len(frames), step))
-        return np.concatenate(list(thread_map(partial(self._ratios, by_component, top), blocks)))
+        blocks = np.array_split(frames, max(1, round(len(frames) / step)))
+        ratios = partial(self._ratios, changes.transpose(1, 2, 0), top)
+        return np.concatenate(list(thread_map(ratios, blocks)))
 
     @cached_property
     def _background_coefficients(self) -> Floats:
@@ -126,7 +132,7 @@ class Llr:
         # Sorted by component, each component's frames meet all speakers in one product.
         order = np.argsort(components, axis=None, kind="stable")
         bounds = np.searchsorted(components.ravel()[order], np.arange(background.n_components + 1))
-        sorted_terms = np.ascontiguousarray(terms[: changes.shape[1]].T)[order % len(frames)]
+        sorted_terms = terms[: changes.shape[1]].T.copy().take(order % len(frames), axis=0)
         places = np.empty_like(order)
         places[order] = np.arange(len(order))
         ratios = np.empty((len(frames), changes.shape[2]), np.float32)
@@ -136,7 +142,7 @@ class Llr:
             gains = np.empty((len(order), some.shape[2]), np.float32)
             for change, (start, stop) in zip(some, pairwise(bounds.tolist()), strict=True):
                 if start < stop:
-                    np.dot(sorted_terms[start:stop], change, out=gains[start:stop])
+                    np.matmul(sorted_terms[start:stop], change, out=gains[start:stop])
             gains = gains.take(places.reshape(top, -1), axis=0)
             gains += log_posteriors[..., None]
             _, ratios[:, speakers] = exponentiate(gains)
@@ -201,9 +207,13 @@ def _mean_ratios(
     wanted: Mask | None,
 ) -> Floats:
     scores = np.zeros((len(speakers), len(tests)))
-    for rows, columns in _groups(wanted, scores.shape):
+
+    def score(task: tuple[Integers, Integers]) -> None:
+        rows, columns = task
         chosen, models = tests.select(columns), speakers[rows].reshape(len(rows), n_components, -1)
         scores[np.ix_(rows, columns)] = chosen.averages(frame_ratios(models, chosen.rows))
+
+    list(thread_map(score, _tasks(wanted, len(speakers), tests.lengths)))
     return scores
 
 
@@ -223,12 +233,15 @@ def _best(log_joint: Floats, top: int) -> tuple[Integers, Floats]:
     return components, values
 
 
-def _groups(wanted: Mask | None, shape: tuple[int, ...]) -> list[tuple[Integers, Mask]]:
-    """The tests that meet the same speakers: their indices, and a mask of those tests."""
-    if wanted is None:
-        return [(np.arange(shape[0]), np.ones(shape[1], bool))]
-    codes: dict[bytes, int] = {}
-    groups = np.array([codes.setdefault(column.tobytes(), len(codes)) for column in wanted.T])
-    masks = (groups == group for group in range(len(codes)))
-    pairs = ((np.flatnonzero(wanted[:, tests.argmax()]), tests) for tests in masks)
-    return [(speakers, tests) for speakers, tests in pairs if len(speakers)]
+def _tasks(
+    wanted: Mask | None, n_speakers: int, lengths: Integers
+) -> Iterator[tuple[Integers, Integers]]:
+    """Some speakers, and about a block's worth of the tests that meet just those."""
+    wanted = np.ones((n_speakers, len(lengths)), bool) if wanted is None else wanted
+    groups: dict[bytes, list[int]] = {}
+    for test, column in enumerate(wanted.T):
+        groups.setdefault(column.tobytes(), []).append(test)
+    for tests in groups.values():
+        if len(speakers := np.flatnonzero(wanted[:, tests[0]])):
+            count = min(math.ceil(lengths[tests].sum() / _MAX_BLOCK_FRAMES), len(tests))
+            yield from ((speakers, some) for some in np.array_split(tests, count))
