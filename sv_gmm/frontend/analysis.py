@@ -101,15 +101,18 @@ class Analyser(Generic[E]):
         size, detection = self.framing.count(_BLOCK_SECONDS), self.detector.stream(self.framing)
         power: Floats = np.empty((0, 0), np.float32)
         speech: Mask = np.empty(0, bool)
+        # The last block takes the remainder, since a short one tells little of the conditions.
+        enough, pushed = size * 3 // 2, 0
         for block in Stft(self.framing).spectra(signal):
             power = np.concatenate([power, block]) if len(power) else block
-            speech = np.concatenate([speech, detection.push(block)])
-            # The last block takes the remainder, since a short one tells little of the conditions.
-            while len(speech) >= size * 3 // 2:
-                yield power[:size], speech[:size]
-                power, speech = power[size:], speech[size:]
+            if len(power) >= enough:  # So the detector runs just once on a short recording.
+                speech = np.concatenate([speech, detection.push(power[pushed:])])
+                while len(speech) >= enough:
+                    yield power[:size], speech[:size]
+                    power, speech = power[size:], speech[size:]
+                pushed = len(power)
         if len(power):
-            yield power, np.concatenate([speech, detection.finish()])
+            yield power, np.concatenate([speech, detection.finish(power[pushed:])])
 
 
 def spectrogram(signal: Signal, framing: Framing) -> Floats:

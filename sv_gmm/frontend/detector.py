@@ -13,13 +13,13 @@ import numpy as np
 
 from sv_gmm.arrays import Floats, Integers, Mask
 from sv_gmm.errors import SettingsError
+from sv_gmm.frontend.bands import BandSums
 from sv_gmm.frontend.stft import Framing
 
 STEPS_PER_SECOND = 100
 BLOCK_STEPS = 4
 
 _SILENCE = 1e-25
-_BANDS_PER_PRODUCT = 16
 _MAX_BLOCKS = 10_000
 
 
@@ -34,10 +34,7 @@ class Cues:
 
     def bands(self, power: Floats, framing: Framing) -> Floats:
         """(n, bands) sums of (n, bins) power spectra."""
-        bands = np.empty((len(power), len(self.edges) - 1), np.float32)
-        for bins, group, shares in _band_shares(self, framing):
-            np.matmul(power[:, bins], shares, out=bands[:, group])
-        return bands
+        return _band_sums(self, framing)(power)
 
 
 class CueStream:
@@ -147,16 +144,20 @@ class SpeechStream:
 
     def push(self, power: Floats) -> Mask:
         """Take (n, bins) power spectra, and return which of the next frames are speech."""
+        return self._decide(self._steps_of(power))
+
+    def finish(self, power: Floats | None = None) -> Mask:
+        """Take any last spectra, and decide on all the remaining frames. The stream ends here."""
+        steps = self._steps[:0] if power is None else self._steps_of(power)
+        count = self._ahead + -(len(self._steps) + len(steps)) % BLOCK_STEPS
+        return self._decide(np.concatenate([steps, np.zeros((count, steps.shape[1]), np.float32)]))
+
+    def _steps_of(self, power: Floats) -> Floats:
         bands = self._detector.bands(power, self._framing)
         start, self._n_frames = self._n_frames, self._n_frames + len(bands)
         self._audible = np.concatenate([self._audible, np.einsum("nb->n", bands) > _SILENCE])
         frames = _covering(start, self._n_frames, self._frame_ticks, self._step_ticks)
-        return self._decide(bands.take(frames, axis=0))
-
-    def finish(self) -> Mask:
-        """The decisions on the remaining frames. The stream ends here."""
-        count = self._ahead + -len(self._steps) % BLOCK_STEPS
-        return self._decide(np.zeros((count, self._steps.shape[1]), np.float32))
+        return bands.take(frames, axis=0)
 
     def _decide(self, steps: Floats) -> Mask:
         steps = np.concatenate([self._steps, steps])
@@ -217,14 +218,8 @@ def _covering(start: int, stop: int, ticks: int, other_ticks: int) -> Integers:
 
 
 @lru_cache(maxsize=8)
-def _band_shares(cues: Cues, framing: Framing) -> list[tuple[slice, slice, Floats]]:
-    """The share of each bin in each band, in groups that leave out most of the zeros."""
+def _band_sums(cues: Cues, framing: Framing) -> BandSums:
+    """A bin that straddles an edge is shared between the two bands."""
     edges = cues.edges * framing.n_fft / framing.rate + 0.5
     bins = np.arange(framing.n_fft // 2 + 1)[:, None]
-    shares = np.diff(np.clip(edges - bins, 0, 1)).astype(np.float32)
-    groups = []
-    for first in range(0, shares.shape[1], _BANDS_PER_PRODUCT):
-        group = slice(first, first + _BANDS_PER_PRODUCT)
-        used = slice(int(edges[first]), int(edges[1:][group][-1]) + 1)
-        groups.append((used, group, shares[used, group].copy()))
-    return groups
+    return BandSums(np.diff(np.clip(edges - bins, 0, 1)))

@@ -10,12 +10,14 @@ from sv_gmm.arrays import Floats, Integers, Mask
 from sv_gmm.errors import SettingsError
 from sv_gmm.frontend.analysis import Analyser
 from sv_gmm.frontend.audio import Audio
+from sv_gmm.frontend.bands import BandSums
 from sv_gmm.frontend.filters import Filters
 from sv_gmm.frontend.normalisation import Normalisation, normalise
 from sv_gmm.frontend.stft import Framing
 from sv_gmm.settings import check_range, check_types
 
 _BLOCK_FRAMES = 2048
+_TINY = np.finfo(np.float32).tiny
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -127,12 +129,12 @@ class Extractor:
     @cached_property
     def filter_key(self) -> bytes:
         """Equal for extractors that have the same log energies."""
-        return self._floored_bank.tobytes()
+        return self.filter_bank.tobytes() + self._floor.tobytes()
 
     def log_energies(self, power: Floats) -> Floats:
         """(n, bins) power spectra to (n, n_filters)."""
-        energies = power @ self._floored_bank
-        energies += np.finfo(np.float32).tiny
+        energies = self._filter_sums(power)
+        energies += (energies @ self._floor + _TINY)[:, None]
         return np.asarray(np.log(energies, out=energies))
 
     def cepstra(self, log_energies: Floats) -> Floats:
@@ -164,10 +166,14 @@ class Extractor:
         return frames
 
     @cached_property
-    def _floored_bank(self) -> Floats:
-        # The floor is linear in the spectrum, so the same product applies it.
-        floored = self.filter_bank + self.front_end.log_floor * self.filter_bank.mean(axis=0)
-        return np.ascontiguousarray(floored.T, np.float32)
+    def _filter_sums(self) -> BandSums:
+        return BandSums(self.filter_bank.T)
+
+    @cached_property
+    def _floor(self) -> Floats:
+        """Times a frame's filter energies, their floor."""
+        count = self.front_end.n_filters
+        return np.full(count, self.front_end.log_floor / count, np.float32)
 
     @cached_property
     def cosines(self) -> Floats:

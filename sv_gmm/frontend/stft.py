@@ -12,6 +12,8 @@ from sv_gmm.arrays import Floats
 
 _BLOCK_FRAMES = 1024
 """Smaller blocks are no quicker, and their many short calls keep threads waiting for the GIL."""
+_BUFFER_SIZE = 256
+"""With room for several frames, NumPy would copy them in and out, at half the speed."""
 
 
 @dataclass(frozen=True)
@@ -61,8 +63,10 @@ class Stft:
         for first in range(0, count, _BLOCK_FRAMES):
             block = frames[first : first + _BLOCK_FRAMES]
             tapered = padded[: len(block)]
-            # Each frame loses its own mean, so a DC offset changes nothing.
-            np.subtract(block, np.vecdot(block, averager)[:, None], out=tapered[:, :window])
+            with np.errstate():  # It restores the buffer size, too.
+                np.setbufsize(_BUFFER_SIZE)
+                # Each frame loses its own mean, so a DC offset changes nothing.
+                np.subtract(block, np.vecdot(block, averager)[:, None], out=tapered[:, :window])
             tapered *= taper
             # Under the default norm, NumPy takes float32 through float64 at a fifth of the speed.
             magnitude = np.abs(np.fft.rfft(tapered, norm="forward"))
