@@ -2,29 +2,23 @@
 
 import os
 from collections import Counter
-from collections.abc import Callable, Sequence
-from dataclasses import replace
+from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 from typing import Annotated
 
-import numpy as np
 import typer
 
-from sv_gmm.arrays import Floats
 from sv_gmm.cli import options
 from sv_gmm.cli.outputs import check_folder
 from sv_gmm.cli.terminal import show
 from sv_gmm.corpus.folders import find_audio
 from sv_gmm.errors import AudioError, SettingsError
-from sv_gmm.failures import attempt, settle
-from sv_gmm.files import atomic_write
+from sv_gmm.failures import settle
 from sv_gmm.frontend.analysis import Analyser
 from sv_gmm.frontend.audio import Audio
-from sv_gmm.frontend.features import Features
 from sv_gmm.frontend.mfcc import Extractor, FrontEnd
-from sv_gmm.model.config import Config
-from sv_gmm.model.model import Model
+from sv_gmm.frontend.writer import FeatureWriter
 from sv_gmm.parallel import batched, distribute, thread_count
 from sv_gmm.progress import track
 from sv_gmm.settings import read_toml
@@ -61,14 +55,7 @@ def features(
         raise SettingsError("a model has its own front end, so --config does not apply")
     check_folder(output, output)
     jobs = _jobs(audio, output.absolute())
-    if vectors:
-        trained = Model.of(model)
-        write = partial(
-            _write, replace(trained.system.analyser, estimator=None), trained.vector, channel
-        )
-    else:
-        analyser = _analyser(model, config)
-        write = partial(_write, analyser, partial(_frames, analyser.extractors[0]), channel)
+    write = partial(_writer(model, config, vectors=vectors), channel=channel)
     with options.workers(threads, scheduler):
         batches = list(batched(jobs, min(1 + len(jobs) // (16 * thread_count()), _MAX_BATCH)))
         # Standard input cannot pass to another process.
@@ -108,34 +95,22 @@ def _jobs(arguments: Sequence[str], output: Path) -> list[tuple[Audio, Path]]:
     return [(each, output / name) for each, name in zip(inputs.values(), names, strict=True)]
 
 
-def _analyser(model: str | None, config: Path | None) -> Analyser[Extractor]:
-    if model is not None:
-        own = Model.of(model).system.analyser
-        return Analyser(own.extractors[:1], own.detector)
-    if config is None:
-        return Analyser([Extractor.of(FrontEnd())])
-    # Settings that name no system change the default front end, not a preset's.
-    names_system = read_toml(config).keys() & {"preset", "subsystems"}
-    settings = Config.of(config) if names_system else Config.of(config, subsystems=[{}])
-    return Analyser([Extractor.of(settings.subsystems[0].front_end)])
+def _writer(model: str | None, config: Path | None, *, vectors: bool) -> FeatureWriter:
+    """Models and their settings are imported only if needed, since that takes a while."""
+    if config is not None:
+        from sv_gmm.model.config import Config
 
+        # Settings that name no system change the default front end, not a preset's.
+        names_system = read_toml(config).keys() & {"preset", "subsystems"}
+        settings = Config.of(config) if names_system else Config.of(config, subsystems=[{}])
+        return FeatureWriter(Analyser([Extractor.of(settings.subsystems[0].front_end)]))
+    if model is None and not vectors:
+        return FeatureWriter(Analyser([Extractor.of(FrontEnd())]))
 
-def _frames(extractor: Extractor, found: Features) -> Floats:
-    return extractor.normalised(found.streams[0], found.speech)
+    from sv_gmm.model.model import Model
 
-
-def _write(
-    analyser: Analyser[Extractor],
-    reduce: Callable[[Features], Floats],
-    channel: int | None,
-    jobs: Sequence[tuple[Audio, Path]],
-) -> list[AudioError]:
-    failures = []
-    for audio, path in jobs:
-        if isinstance(result := attempt(analyser, audio, channel=channel), AudioError):
-            failures.append(result)
-        else:
-            array = reduce(result)
-            with atomic_write(path, private=True, sync=False) as file:
-                np.save(file, array)
-    return failures
+    trained = Model.of(model)
+    own = trained.system.analyser
+    if vectors:
+        return FeatureWriter(Analyser(own.extractors, own.detector), trained.vector)
+    return FeatureWriter(Analyser(own.extractors[:1], own.detector))

@@ -7,7 +7,7 @@ from tempfile import TemporaryFile
 
 from sv_gmm.errors import OutputError
 from sv_gmm.files import PathLike, check_replaceable
-from sv_gmm.model.model import BUNDLED
+from sv_gmm.model import BUNDLED
 
 
 def check_output(path: Path, inputs: Iterable[PathLike | None] = ()) -> None:

@@ -4,7 +4,6 @@ import io
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache, cached_property
-from pathlib import Path
 from typing import Any, BinaryIO, Self
 
 import numpy as np
@@ -19,7 +18,7 @@ from sv_gmm.frontend.audio import Audio
 from sv_gmm.frontend.features import Features
 from sv_gmm.frontend.quality import ADVICE, worst_excess
 from sv_gmm.mixture.parameters import Mixture
-from sv_gmm.model import file, format_1
+from sv_gmm.model import BUNDLED, file, format_1
 from sv_gmm.model.advice import advise
 from sv_gmm.model.config import Config, SubsystemOptions
 from sv_gmm.model.decision import DEFAULT_POINT, Decision, OperatingPoint
@@ -31,8 +30,6 @@ from sv_gmm.scoring.backends import MAIN, SUBSPACE, VectorBackend
 from sv_gmm.scoring.baum_welch import BaumWelch
 from sv_gmm.scoring.calibration import Band, Calibrator
 from sv_gmm.scoring.embedding import MAX_SIZE
-
-BUNDLED = Path(__file__).parents[1] / "data" / "model.npz"
 
 _PLAUSIBLE = OperatingPoint(far=0.3)
 """A voice that scores below this is someone else's, and better audio would not help it."""
