@@ -31,6 +31,8 @@ from sv_gmm.version import __version__
 if TYPE_CHECKING:
     from sv_gmm.corpus.lists import read_protocol as read_protocol
     from sv_gmm.corpus.lists import read_utterances as read_utterances
+    from sv_gmm.curation.auditing import audit as audit
+    from sv_gmm.curation.clustering import cluster_clips as cluster_clips
     from sv_gmm.evaluation.metrics import Cost as Cost
     from sv_gmm.evaluation.metrics import evaluate as evaluate
     from sv_gmm.experiment.runner import run_experiment as run_experiment
@@ -55,7 +57,9 @@ _HOMES = {
     "Identification": "speakers.verifier",
     "Model": "model.model",
     "Verifier": "speakers.verifier",
+    "audit": "curation.auditing",
     "calibrate": "training.local",
+    "cluster_clips": "curation.clustering",
     "evaluate": "evaluation.metrics",
     "read_protocol": "corpus.lists",
     "read_utterances": "corpus.lists",

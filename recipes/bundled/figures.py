@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 from build import TUNING_SETS, read_set
+from sv_gmm.model.samples import Listener, collect, measure_protocol, measure_trials, templates_of
 
 import sv_gmm
 from sv_gmm import Model
@@ -19,10 +20,9 @@ from sv_gmm.corpus.librispeech import read_sexes
 from sv_gmm.corpus.types import Protocol, Utterance
 from sv_gmm.frontend.audio import Segment, duration
 from sv_gmm.model.model import Band
-from sv_gmm.model.samples import Listener, collect, measure_protocol, measure_trials, templates_of
-from sv_gmm.training.pipeline import with_thresholds
 from sv_gmm.model.trials import Scores
 from sv_gmm.settings import merge
+from sv_gmm.training.pipeline import with_thresholds
 
 SETS = (*TUNING_SETS, "eval")
 DRAWS = 5

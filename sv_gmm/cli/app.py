@@ -18,6 +18,8 @@ _COMMANDS = {
     "identify": ("decisions", _SPEAKERS),
     "compare": ("decisions", _SPEAKERS),
     "speakers": ("speakers", _SPEAKERS),
+    "audit": ("curation", _SPEAKERS),
+    "cluster": ("curation", _SPEAKERS),
     "train": ("models", _EXPERIMENTS),
     "calibrate": ("models", _EXPERIMENTS),
     "score": ("score", _EXPERIMENTS),

@@ -1,0 +1,89 @@
+"""Grouping clips by voice: average linkage on calibrated scores, a neighbourhood at a time."""
+
+from collections.abc import Iterable
+from os.path import abspath
+from pathlib import Path
+
+import numpy as np
+from scipy.cluster.hierarchy import DisjointSet, fcluster, linkage
+from scipy.spatial.distance import squareform
+
+from sv_gmm.arrays import Floats, Integers, Mask
+from sv_gmm.corpus.folders import find_audio
+from sv_gmm.curation.clips import AT_ONCE, Clips
+from sv_gmm.curation.neighbours import centres, members, nearest, packed, spread
+from sv_gmm.errors import DataError
+from sv_gmm.failures import OnBad, settle
+from sv_gmm.files import PathLike
+from sv_gmm.model.model import Model
+from sv_gmm.progress import track
+
+_EXEMPLARS = 8
+"""How many clips stand for a group when it meets groups from other neighbourhoods."""
+_NEIGHBOURS = 4
+
+
+def cluster_clips(
+    folders: PathLike | Iterable[PathLike],
+    model: Model | PathLike | None = None,
+    *,
+    on_bad: OnBad | None = None,
+) -> list[list[Path]]:
+    """The recordings in some folders or files, grouped by voice, with the largest group first."""
+    paths: dict[str, Path] = {}
+    for path in find_audio(folders):  # Folders may overlap. A link counts as a clip of its own.
+        paths.setdefault(abspath(path), path)  # noqa: PTH100
+    clips, failures = Clips.read(Model.of(model), list(paths.values()))
+    settle(failures.values(), on_bad)
+    if not len(clips):
+        raise DataError("no recording is usable")
+    return [[clips.clips[row].path for row in rows] for rows in group(clips)]
+
+
+def group(clips: Clips) -> list[Integers]:
+    """The rows of each voice."""
+    groups = list(np.arange(len(clips))[:, None])
+    changed = np.ones(len(groups), bool)
+    while changed.any():
+        exemplars = [spread(rows, _EXEMPLARS) for rows in groups]
+        sizes = np.array([len(rows) for rows in exemplars])
+        places = _neighbourhoods(centres(clips.embeddings, groups), sizes, changed)
+        labels = np.arange(len(groups))
+        for chosen in track(places, "Grouping", len(places)):
+            scores = clips.scores(np.concatenate([exemplars[each] for each in chosen]))
+            for joined in members(_link(scores, sizes[chosen])):
+                labels[chosen[joined]] = chosen[joined[0]]
+        merged = members(labels)
+        # Those that were all in one neighbourhood have nobody left to meet.
+        changed = np.array([len(each) > 1 and len(places) > 1 for each in merged])
+        groups = [np.sort(np.concatenate([groups[i] for i in each])) for each in merged]
+    return sorted(groups, key=lambda rows: (-len(rows), rows[0]))
+
+
+def _neighbourhoods(vectors: Floats, sizes: Integers, changed: Mask) -> list[Integers]:
+    """Sets of groups that can be scored at once, made by joining the nearest first."""
+    rows = np.flatnonzero(changed)
+    near, cosines = nearest(vectors[rows], vectors, _NEIGHBOURS, but=rows)
+    sets, totals = DisjointSet(np.union1d(rows, near).tolist()), sizes.tolist()
+    order = np.argsort(-cosines, axis=None, kind="stable")
+    for pair in zip(rows.repeat(near.shape[1])[order], near.flat[order], strict=True):
+        first, second = (sets[int(each)] for each in pair)
+        if first != second and (total := totals[first] + totals[second]) <= AT_ONCE:
+            sets.merge(first, second)
+            totals[sets[first]] = total
+    subsets = (np.array(sorted(each)) for each in sets.subsets())
+    batches = packed(subsets, lambda each: int(sizes[each].sum()), AT_ONCE)
+    return [np.sort(np.concatenate(each)) for each in batches]
+
+
+def _link(scores: Floats, sizes: Integers) -> Integers:
+    """A label for each group, given the scores between their exemplars."""
+    if len(sizes) < 2:
+        return np.zeros(1, int)
+    starts = np.cumsum(sizes) - sizes
+    means = np.add.reduceat(np.add.reduceat(scores, starts), starts, axis=1) / np.outer(
+        sizes, sizes
+    )
+    top = means.max()
+    tree = linkage(squareform(top - means, checks=False), "average")
+    return np.asarray(fcluster(tree, top + 1, "distance"))
