@@ -5,6 +5,7 @@ block, and the network runs once a block. Its cues are ratios, so gain changes n
 in digital silence and it has no biases, so silence is just like the time outside the recording.
 """
 
+from copy import deepcopy
 from dataclasses import dataclass, fields
 from functools import cache, lru_cache
 from pathlib import Path
@@ -158,6 +159,10 @@ class SpeechStream:
         self._audible = np.concatenate([self._audible, np.einsum("nb->n", bands) > _SILENCE])
         frames = _covering(start, self._n_frames, self._frame_ticks, self._step_ticks)
         return bands.take(frames, axis=0)
+
+    def peek(self) -> Mask:
+        """What `finish` would give now. The stream goes on, and may yet decide otherwise."""
+        return deepcopy(self, {id(self._detector): self._detector}).finish()
 
     def _decide(self, steps: Floats) -> Mask:
         steps = np.concatenate([self._steps, steps])
