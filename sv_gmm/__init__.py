@@ -42,7 +42,8 @@ if TYPE_CHECKING:
     from sv_gmm.model.decision import Decision as Decision
     from sv_gmm.model.model import Model as Model
     from sv_gmm.model.trials import score as score
-    from sv_gmm.speakers.verifier import Identification as Identification
+    from sv_gmm.speakers.identification import Identification as Identification
+    from sv_gmm.speakers.listening import Heard as Heard
     from sv_gmm.speakers.verifier import Verifier as Verifier
     from sv_gmm.training.local import calibrate as calibrate
     from sv_gmm.training.pipeline import train as train
@@ -54,7 +55,8 @@ _HOMES = {
     "Decision": "model.decision",
     "FrontEnd": "frontend.mfcc",
     "GaussianMixture": "mixture.estimator",
-    "Identification": "speakers.verifier",
+    "Heard": "speakers.listening",
+    "Identification": "speakers.identification",
     "Model": "model.model",
     "Verifier": "speakers.verifier",
     "audit": "curation.auditing",

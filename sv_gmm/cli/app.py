@@ -11,11 +11,13 @@ from sv_gmm.cli.terminal import ERROR, show
 from sv_gmm.version import __version__
 
 _SPEAKERS, _EXPERIMENTS, _FILES = "Speakers", "Models and experiments", "Files"
+_DECIDING = ("decisions", "listen")
 _COMMANDS = {
     "demo": ("demo", _SPEAKERS),
     "enroll": ("speakers", _SPEAKERS),
     "verify": ("decisions", _SPEAKERS),
     "identify": ("decisions", _SPEAKERS),
+    "listen": ("listen", _SPEAKERS),
     "compare": ("decisions", _SPEAKERS),
     "speakers": ("speakers", _SPEAKERS),
     "audit": ("curation", _SPEAKERS),
@@ -50,7 +52,7 @@ def dispatch(arguments: Sequence[str]) -> int:
             return int(group.invoke(context) or 0)
     except typer.Exit as stop:
         # `verify "$name" a.wav` must not pass for an accept when the name is --help.
-        decides = chosen and _COMMANDS[chosen[0]][0] == "decisions" and len(arguments) > 2
+        decides = chosen and _COMMANDS[chosen[0]][0] in _DECIDING and len(arguments) > 2
         return ERROR if decides or not arguments else stop.exit_code
 
 

@@ -1,6 +1,8 @@
 """`sv-gmm verify`, `identify` and `compare`: status 0 to accept, and 1 to reject."""
 
+import os
 from dataclasses import asdict
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -9,10 +11,19 @@ import typer
 from sv_gmm.cli import options
 from sv_gmm.cli.outputs import check_output
 from sv_gmm.cli.terminal import ACCEPT, REJECT, show, show_json
-from sv_gmm.errors import SettingsError
+from sv_gmm.errors import AudioError, SettingsError
+from sv_gmm.failures import attempt, settle
 from sv_gmm.model.decision import Decision
 from sv_gmm.model.model import Model
+from sv_gmm.speakers.enrolment import with_folders_opened
 from sv_gmm.speakers.verifier import Verifier
+
+Closed = Annotated[
+    bool, typer.Option("--closed", help="Assume that the speaker is enrolled: always name someone.")
+]
+Learn = Annotated[
+    bool, typer.Option("--learn", help="Improve speakers from their most confident accepts.")
+]
 
 
 def verify(
@@ -25,6 +36,7 @@ def verify(
         Path | None,
         typer.Option(metavar="FILE", help="Draw the evidence, as .png, .svg or .pdf."),
     ] = None,
+    learn: Learn = False,
     as_json: options.Json = False,
     far: options.Far = None,
     threshold: options.Threshold = None,
@@ -44,7 +56,7 @@ def verify(
     """
     cost = options.cost(prior, miss_cost, false_accept_cost)
     (source,) = options.sources([audio])
-    verifier = Verifier(options.store_path(store), model)
+    verifier = Verifier(options.store_path(store), model, learn=learn)
     if plot is None:
         decision = verifier.verify(
             name, source, far=far, threshold=threshold, cost=cost, channel=channel
@@ -64,10 +76,13 @@ def verify(
 
 
 def identify(
-    audio: options.AudioArgument,
+    audio: options.AudioArguments,
     store: options.StoreFile = None,
     model: options.StoreModel = None,
     channel: options.Channel = None,
+    closed: Closed = False,
+    learn: Learn = False,
+    skip_bad: options.SkipBad = False,
     as_json: options.Json = False,
     far: options.Far = None,
     threshold: options.Threshold = None,
@@ -75,25 +90,49 @@ def identify(
     miss_cost: options.MissCost = None,
     false_accept_cost: options.FalseAcceptCost = None,
 ) -> int:
-    """Find which enrolled speaker a recording is of, if any.
+    """Find which enrolled speaker each recording is of, if any.
 
-    Exits with 0 for a speaker, 1 for nobody and 2 on an error.
+    Exits with 0 if each is of a speaker, 1 if any is of nobody and 2 on an error.
 
     \b
     Examples:
       sv-gmm identify probe.wav
-      sv-gmm identify probe.wav --store office.db --json
+      sv-gmm identify commands/ --closed --store home.db --json
     """
     cost = options.cost(prior, miss_cost, false_accept_cost)
-    (source,) = options.sources([audio])
-    found = Verifier(options.store_path(store), model).identify(
-        source, far=far, threshold=threshold, cost=cost, channel=channel
+    sources = options.sources(audio)
+    verifier = Verifier(options.store_path(store), model, learn=learn)
+    judge = partial(
+        verifier.identify, closed=closed, far=far, threshold=threshold, cost=cost, channel=channel
     )
-    status = _report(found, found.speaker or "nobody", as_json)
-    if not as_json:
-        for candidate in found.ranking:
-            show(f"{candidate.score:8.2f}  {candidate.speaker}")
-    return status
+    if len(audio) == 1 and not os.path.isdir(audio[0]):  # noqa: PTH112 (never raises)
+        found = judge(sources[0])
+        status = _report(found, naming(found.speaker, found.likely), as_json)
+        for each in () if as_json else found.ranking:
+            chance = "" if each.probability is None else f"  ({each.probability:.0%})"
+            show(f"{each.score:8.2f}  {each.speaker}{chance}")
+        return status
+
+    statuses, failures = [], []
+    for source in with_folders_opened(sources):
+        if isinstance(result := attempt(judge, source), AudioError):
+            failures.append(result)
+            continue
+        path = str(source) if isinstance(source, str | Path) else "-"
+        statuses.append(ACCEPT if result else REJECT)
+        if as_json:
+            show_json({"path": path, **asdict(result)}, indent=None)
+        else:
+            numbers = f"score {result.score:.2f}, threshold {result.threshold:.2f}"
+            if (chance_of_first := result.ranking[0].probability) and (result or result.likely):
+                numbers = f"{chance_of_first:.0%}, {numbers}"
+            show(f"{path}: {naming(result.speaker, result.likely)} ({numbers})")
+    settle(failures, options.on_bad(skip_bad and bool(statuses)))
+    return max(statuses)
+
+
+def naming(speaker: str | None, likely: str | None) -> str:
+    return speaker or (f"nobody for sure, but probably {likely}" if likely else "nobody")
 
 
 def compare(

@@ -9,10 +9,11 @@ import typer
 
 from sv_gmm.cli import options
 from sv_gmm.cli.outputs import check_output
+from sv_gmm.cli.recording import Device, record_enough
 from sv_gmm.cli.terminal import show, show_json
 from sv_gmm.corpus.fields import names_audio
-from sv_gmm.errors import SpeakerError, StoreError
-from sv_gmm.speakers.records import Enrolment, Speaker
+from sv_gmm.errors import SettingsError, SpeakerError, StoreError
+from sv_gmm.speakers.records import Enrolment, Speaker, speaker_name
 from sv_gmm.speakers.verifier import Verifier
 
 speakers = typer.Typer(
@@ -28,7 +29,18 @@ speakers = typer.Typer(
 
 def enroll(
     name: options.Name,
-    audio: options.AudioArguments,
+    audio: Annotated[
+        list[str] | None,
+        typer.Argument(
+            metavar="[AUDIO]...",
+            help="Recordings, folders, or - for standard input.",
+            callback=options.expand_wildcards,
+        ),
+    ] = None,
+    record: Annotated[
+        bool, typer.Option("--record", help="Record from the microphone, until there is enough.")
+    ] = False,
+    device: Device = None,
     store: options.StoreFile = None,
     model: options.StoreModel = None,
     channel: options.Channel = None,
@@ -42,13 +54,20 @@ def enroll(
     \b
     Examples:
       sv-gmm enroll alice a1.wav a2.wav
+      sv-gmm enroll alice --record
       sv-gmm enroll "Bo Li" recordings/bo --store office.db
     """
     if names_audio(name) and os.path.isfile(name):  # noqa: PTH113 (never raises)
         raise SpeakerError(f"{name}: is a recording; the speaker's name comes first")
-    enrolment = Verifier(options.store_path(store), model).enroll(
+    if record == bool(audio) or (device is not None and not record):
+        raise SettingsError(
+            "give either recordings to enrol, or --record with an optional --device"
+        )
+    name, verifier = speaker_name(name), Verifier(options.store_path(store), model)
+    detector = verifier.model.system.analyser.detector
+    enrolment = verifier.enroll(
         name,
-        options.sources(audio),
+        options.sources(audio) if audio else record_enough(detector, device),
         force=force,
         channel=channel,
         on_bad=options.on_bad(skip_bad),
@@ -56,6 +75,9 @@ def enroll(
     for source in enrolment.repeated:
         show(f"already enrolled, so counted once: {source}")
     show(_outcome(enrolment))
+    verdict = "That is enough" if enrolment.enough else "That is not enough yet"
+    advice = f" What would help most: {enrolment.advice}." if enrolment.advice else ""
+    show(f"{verdict}.{advice}")
 
 
 @speakers.command("list")
@@ -83,7 +105,8 @@ def list_speakers(
     for speaker in listed:
         show(f"{speaker.name}: {_amount(speaker)}")
         for each in speaker.recordings if name is not None else ():
-            show(f"{each.id:6}  {each.enrolled}  {each.speech_seconds:6.1f} s  {each.source}")
+            source = each.source + " (learnt)" * each.learnt
+            show(f"{each.id:6}  {each.enrolled}  {each.speech_seconds:6.1f} s  {source}")
 
 
 @speakers.command()
@@ -104,6 +127,23 @@ def remove(
     """
     removed = Verifier(options.store_path(store)).remove(name, recording=recording)
     show(f"removed {_count(len(removed), 'recording')} of {name}")
+
+
+@speakers.command()
+def unlearn(
+    name: Annotated[
+        str | None, typer.Argument(metavar="[NAME]", help="By default, everyone.")
+    ] = None,
+    store: options.StoreFile = None,
+) -> None:
+    """Erase what --learn has added, and keep what was enrolled.
+
+    \b
+    Example:
+      sv-gmm speakers unlearn alice
+    """
+    removed = Verifier(options.store_path(store)).unlearn(name)
+    show(f"removed {_count(len(removed), 'learnt recording')}")
 
 
 @speakers.command()

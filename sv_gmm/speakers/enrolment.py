@@ -1,5 +1,6 @@
 """From audio to what is stored, leaving out repeats and refusing other people."""
 
+import math
 import os
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
@@ -14,14 +15,22 @@ from sv_gmm.errors import AudioError, SpeakerError
 from sv_gmm.failures import OnBad, attempt, settle
 from sv_gmm.frontend.audio import Audio, recordings
 from sv_gmm.frontend.features import Features
+from sv_gmm.frontend.quality import ADVICE, NARROWBAND, worst_excess
+from sv_gmm.model.advice import HARMFUL
 from sv_gmm.model.decision import OperatingPoint
 from sv_gmm.model.model import Model
 from sv_gmm.model.voiceprint import Voiceprint
 from sv_gmm.model.voices import SpeakerModels
 from sv_gmm.parallel import thread_map
 from sv_gmm.progress import track
-from sv_gmm.speakers.records import Recording
+from sv_gmm.speakers.records import Enrolment, Recording
+from sv_gmm.speakers.store import Tables
 
+ENOUGH_SECONDS = 10.0
+"""Of speech: about 15 s of talking."""
+
+_HARMFUL = np.where(np.arange(len(HARMFUL)) == NARROWBAND, np.inf, HARMFUL)
+"""A telephone is what some users have, and no fault of a recording."""
 _LENIENT = OperatingPoint(far=0.9)
 _LEAST_JUDGED_SECONDS, _MOST_JUDGED_SECONDS = 1, 30
 
@@ -39,13 +48,31 @@ def read_takes(
     model: Model, audio: Audio | Iterable[Audio], channel: int | None, on_bad: OnBad | None
 ) -> list[Take]:
     """Analyse one recording or several, and those in folders."""
-    items = [each for item in recordings(audio) for each in _expanded(item)]
+    items = with_folders_opened(recordings(audio))
     results = thread_map(partial(attempt, _take, model, channel), items)
     outcomes = list(track(results, "Enrolling", len(items)))
     settle((each for each in outcomes if isinstance(each, AudioError)), on_bad)
     if not (takes := [each for each in outcomes if isinstance(each, Take)]):
         raise AudioError("there is no usable recording to enrol")
     return takes
+
+
+def outcome(
+    tables: Tables, name: str, added: Sequence[Recording], repeated: Sequence[str]
+) -> Enrolment:
+    """The speaker as they now stand, and what would help them most."""
+    recordings, speaker = tables.recordings(name), tables.speaker_model(name)
+    enough, advice = False, None
+    if (missing := ENOUGH_SECONDS - speaker.speech_seconds.item()) > 0:
+        advice = f"about {math.ceil(1.5 * missing)} s more speech"
+    elif condition := worst_excess(speaker.conditions[0], _HARMFUL):
+        cause, remedy = ADVICE[condition]
+        advice = f"better sound, since the speech is {cause}; {remedy}"
+    else:
+        enough = True
+        if len({each.day for each in recordings}) == 1:
+            advice = "speech from another day or microphone, if all this is from one sitting"
+    return Enrolment(name, recordings, added, repeated, enough, advice)
 
 
 def refuse_strangers(
@@ -88,8 +115,13 @@ def _take(model: Model, channel: int | None, audio: Audio) -> Take:
     return Take(Recording.of(features), model.system.voiceprint(features), opening)
 
 
-def _expanded(audio: Audio) -> Sequence[Audio]:
-    # Not Path.is_dir, to which an empty name is the current folder.
-    if isinstance(audio, str | os.PathLike) and os.path.isdir(audio):  # noqa: PTH112
-        return find_audio(audio)
-    return [audio]
+def with_folders_opened(audio: Iterable[Audio]) -> list[Audio]:
+    """Each folder gives way to the recordings in it."""
+    opened: list[Audio] = []
+    for each in audio:
+        # Not Path.is_dir, to which an empty name is the current folder.
+        if isinstance(each, str | os.PathLike) and os.path.isdir(each):  # noqa: PTH112
+            opened += find_audio(each)
+        else:
+            opened.append(each)
+    return opened

@@ -30,14 +30,20 @@ class Recording:
     """When, in ISO 8601 and UTC."""
     seconds: float
     speech_seconds: float
+    learnt: bool = False
+    """Whether it was learnt from a confident accept, and not enrolled."""
     sketch: bytes = field(repr=False)
     """Whether each feature is above or below its mean, in each of a few slices of time."""
+
+    @property
+    def day(self) -> str:
+        return self.enrolled.partition("T")[0]
 
     @classmethod
     def of(cls, features: Features) -> Self:
         return cls(
             source=printable(PurePath(features.name).name),
-            enrolled=datetime.now(UTC).isoformat(timespec="seconds"),
+            enrolled=now().isoformat(timespec="seconds"),
             seconds=features.seconds,
             speech_seconds=features.speech_seconds,
             sketch=_sketch(features),
@@ -61,10 +67,18 @@ class Enrolment(Speaker):
     added: Sequence[Recording]
     repeated: Sequence[str]
     """The audio that was already there, or was given twice."""
+    enough: bool
+    """Whether the speaker now has enough clear speech to be recognised."""
+    advice: str | None
+    """What would help most: more speech, better sound or another day."""
 
     @property
     def is_new(self) -> bool:
         return len(self.added) == len(self.recordings)
+
+
+def now() -> datetime:
+    return datetime.now(UTC)
 
 
 def speaker_name(text: str) -> str:

@@ -8,9 +8,10 @@ import sqlite3
 import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import astuple, dataclass, fields, replace
+from dataclasses import dataclass, replace
 from itertools import groupby
-from typing import Any, Literal
+from operator import attrgetter
+from typing import Any, ClassVar, Literal
 
 import numpy as np
 
@@ -46,7 +47,9 @@ _DERIVED = (
     "CREATE INDEX speaker_checksums ON speakers (name, checksum)",
     "CREATE TABLE speaker_models (name TEXT PRIMARY KEY, model BLOB NOT NULL)",
 )
-_FIELDS = [each.name for each in fields(Recording)]
+_LEARNT = "CREATE TABLE learnt (id INTEGER PRIMARY KEY)"
+_SINCE_FORMAT_1 = (*_DERIVED, _LEARNT)
+_COLUMNS = ("id", "source", "enrolled", "seconds", "speech_seconds", "sketch")
 
 
 class Store:
@@ -102,7 +105,7 @@ class Store:
                 f"{self.name}: written by a newer sv-gmm (format {version}, and this release "
                 f"reads up to {FORMAT_VERSION}); upgrade sv-gmm"
             )
-        if version < 1 or not schema.issuperset(_RECORDS + _DERIVED * (version > 1)):
+        if version < 1 or not schema.issuperset(_RECORDS + _SINCE_FORMAT_1 * (version > 1)):
             raise StoreError(f"{self.name}: damaged (its tables have been altered)")
         return int(version)
 
@@ -110,7 +113,7 @@ class Store:
         self._database.make_private()
         connection.execute(f"PRAGMA application_id = {_APPLICATION_ID}")
         connection.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
-        for statement in _RECORDS + _DERIVED:
+        for statement in _RECORDS + _SINCE_FORMAT_1:
             connection.execute(statement)
         connection.execute("INSERT INTO state VALUES (x'')")
         self._loaded = _write_model(connection, model), model
@@ -146,6 +149,7 @@ class Tables:
     _connection: sqlite3.Connection
     model: Model
     name: str
+    _FIELDS: ClassVar[str] = ", ".join([*_COLUMNS, "id IN learnt"])
 
     def revision(self) -> Any:
         """A value that changes with every write."""
@@ -157,14 +161,14 @@ class Tables:
 
     def speakers(self) -> list[Speaker]:
         rows = self._connection.execute(
-            f"SELECT speaker, {', '.join(_FIELDS)} FROM recordings ORDER BY speaker, id"
+            f"SELECT speaker, {self._FIELDS} FROM recordings ORDER BY speaker, id"
         )
         groups = groupby(rows, key=lambda row: row[0])
         return [Speaker(name, [_recording(row[1:]) for row in own]) for name, own in groups]
 
     def recordings(self, speaker: str) -> list[Recording]:
         """Empty for a name that is not enrolled."""
-        query = f"SELECT {', '.join(_FIELDS)} FROM recordings WHERE speaker = ? ORDER BY id"
+        query = f"SELECT {self._FIELDS} FROM recordings WHERE speaker = ? ORDER BY id"
         return [_recording(row) for row in self._connection.execute(query, (speaker,))]
 
     def speaker(self, name: str) -> Speaker:
@@ -207,10 +211,12 @@ class Tables:
         added = []
         for recording, voiceprint in new:
             pack(file := io.BytesIO(), _VOICEPRINT, FORMAT_VERSION, {}, voiceprint.arrays())
-            values = (*astuple(recording)[1:], speaker, file.getvalue())
+            values = (*attrgetter(*_COLUMNS[1:])(recording), speaker, file.getvalue())
             cursor = self._connection.execute(
                 "INSERT INTO recordings VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)", values
             )
+            if recording.learnt:
+                self._connection.execute("INSERT INTO learnt VALUES (?)", (cursor.lastrowid,))
             added.append(replace(recording, id=cursor.lastrowid or 0))
         if added:
             self.update_speaker(speaker)
@@ -218,7 +224,8 @@ class Tables:
 
     def remove(self, speaker: str, recordings: Sequence[Recording]) -> None:
         ids = [(each.id,) for each in recordings]
-        self._connection.executemany("DELETE FROM recordings WHERE id = ?", ids)
+        for table in ("recordings", "learnt"):
+            self._connection.executemany(f"DELETE FROM {table} WHERE id = ?", ids)
         self.update_speaker(speaker)
 
     def rename(self, old: str, new: str) -> None:
@@ -257,6 +264,8 @@ class Tables:
 class _Format1Tables(Tables):
     """Reading leaves such a store as it is, and makes speaker models from its voiceprints."""
 
+    _FIELDS = ", ".join([*_COLUMNS, "FALSE"])
+
     def checksums(self) -> dict[str, int]:
         return dict(self._connection.execute("SELECT speaker, checksum FROM templates"))
 
@@ -273,7 +282,7 @@ class _Format1Tables(Tables):
         names, connection = self.checksums(), self._connection
         for statement in (
             "DROP TABLE templates",
-            *_DERIVED,
+            *_SINCE_FORMAT_1,
             f"PRAGMA user_version = {FORMAT_VERSION}",
         ):
             connection.execute(statement)
@@ -300,4 +309,4 @@ def _write_model(connection: sqlite3.Connection, model: Model) -> bytes:
 
 
 def _recording(row: Sequence[Any]) -> Recording:
-    return Recording(**dict(zip(_FIELDS, row, strict=True)))
+    return Recording(**dict(zip(_COLUMNS, row[:-1], strict=True)), learnt=bool(row[-1]))

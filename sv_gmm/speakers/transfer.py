@@ -74,5 +74,6 @@ def _recording(entry: Mapping[str, Any], voiceprint: Voiceprint) -> Recording:
         enrolled=printable(entry["enrolled"]),
         seconds=voiceprint.seconds,
         speech_seconds=voiceprint.speech_seconds,
+        learnt=bool(entry.get("learnt")),
         sketch=bytes.fromhex(entry["sketch"]),
     )

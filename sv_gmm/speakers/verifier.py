@@ -1,44 +1,29 @@
 """Enrolling, verifying and identifying speakers."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import asdict, dataclass
+from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
 from itertools import compress
 from typing import Self
 
-import numpy as np
+from numpy.typing import ArrayLike
 
-from sv_gmm.errors import SpeakerError
+from sv_gmm.errors import SettingsError, SpeakerError
 from sv_gmm.evaluation.metrics import Cost
 from sv_gmm.failures import OnBad
 from sv_gmm.files import PathLike
 from sv_gmm.frontend.audio import Audio
 from sv_gmm.model.decision import Decision, OperatingPoint
-from sv_gmm.model.model import Model, ScoreMatrix
+from sv_gmm.model.model import Model
 from sv_gmm.progress import track
-from sv_gmm.speakers.enrolment import read_takes, refuse_strangers
+from sv_gmm.speakers import learning, listening
+from sv_gmm.speakers.enrolment import outcome, read_takes, refuse_strangers
 from sv_gmm.speakers.explanation import Explanation, explain
 from sv_gmm.speakers.gallery import Gallery
+from sv_gmm.speakers.identification import Identification, identify, open_set_point
+from sv_gmm.speakers.listening import Heard
 from sv_gmm.speakers.records import Enrolment, Recording, Speaker, fresh, speaker_name
 from sv_gmm.speakers.store import Store, check_compatible
 from sv_gmm.speakers.transfer import read_speakers, write_speakers
-
-_RANKED = 5
-
-
-@dataclass(frozen=True)
-class Candidate:
-    speaker: str
-    score: float
-    threshold: float
-
-
-@dataclass(frozen=True, kw_only=True)
-class Identification(Decision):
-    """The decision on the first of `ranking`. `speaker` is None if the voice is nobody's."""
-
-    speaker: str | None
-    ranking: Sequence[Candidate]
-    """The best few: those over their threshold first, then by score."""
 
 
 class Verifier:
@@ -47,6 +32,7 @@ class Verifier:
     The first enrolment makes the file, with its own copy of `model` (by default the bundled one).
     Threads may share a Verifier, and processes may share a file. Decisions take at most one of
     `far` (a false-accept rate), `threshold` and `cost`, and by default use the model's own rate.
+    With `learn`, the most confident accepts improve their speakers, until `unlearn` undoes it.
 
     >>> verifier = Verifier("voices.db")
     >>> enrolment = verifier.enroll("alice", ["a1.wav", "a2.wav"])
@@ -54,7 +40,14 @@ class Verifier:
     'alice'
     """
 
-    def __init__(self, path: PathLike | None = None, model: Model | PathLike | None = None) -> None:
+    def __init__(
+        self,
+        path: PathLike | None = None,
+        model: Model | PathLike | None = None,
+        *,
+        learn: bool = False,
+    ) -> None:
+        self._learns = learn
         self._given = None if model is None else Model.of(model)
         self._store = Store(path, self._given)
         self._gallery = Gallery(self._store)
@@ -105,8 +98,8 @@ class Verifier:
                     tables.model, name, new, tables.speaker_model(name) if known else None
                 )
             added = tables.add(name, [(take.recording, take.voiceprint) for take in new])
-        repeated = [take.opening.name for take in takes if take not in new]
-        return Enrolment(name, [*known, *added], added, repeated)
+            repeated = [take.opening.name for take in takes if take not in new]
+            return outcome(tables, name, added, repeated)
 
     def verify(
         self,
@@ -120,9 +113,7 @@ class Verifier:
     ) -> Decision:
         """Is this the speaker `name`?"""
         point = OperatingPoint(far=far, threshold=threshold, cost=cost)
-        with self._store.open("read") as tables:
-            model, speaker = tables.model, tables.speaker_model(speaker_name(name))
-        return model.decide(speaker, model.analyse(audio, channel=channel), point)
+        return self._verify(speaker_name(name), audio, point, channel)
 
     def explain(
         self,
@@ -144,30 +135,71 @@ class Verifier:
         self,
         audio: Audio,
         *,
+        closed: bool = False,
         far: float | None = None,
         threshold: float | None = None,
         cost: Cost | None = None,
         channel: int | None = None,
     ) -> Identification:
-        """Which speaker is this, if any? `far` is a stranger's chance of passing as anyone."""
+        """Which speaker is this, if any? `far` is a stranger's chance of passing as anyone.
+
+        With `closed`, the speaker is assumed to be enrolled, and the best one is always named.
+        """
+        point = open_set_point(OperatingPoint(far=far, threshold=threshold, cost=cost), closed)
+        return self._identify(audio, point, channel)
+
+    def listen(
+        self,
+        chunks: Iterable[ArrayLike] | None = None,
+        *,
+        rate: int | None = None,
+        claim: str | None = None,
+        closed: bool = False,
+        far: float | None = None,
+        threshold: float | None = None,
+        cost: Cost | None = None,
+        channel: int | None = None,
+    ) -> Iterator[Heard]:
+        """`identify` each utterance as it ends, in arrays of samples or else from the microphone.
+
+        With a `claim`, gather speech until it is clear whether that speaker is talking, and stop.
+        """
         point = OperatingPoint(far=far, threshold=threshold, cost=cost)
+        with self._store.open("read") as tables:
+            detector = tables.model.system.analyser.detector
+            name = None if claim is None else tables.speaker(speaker_name(claim)).name
+        if name is None:
+            judge = partial(self._identify, point=open_set_point(point, closed), channel=channel)
+            return listening.name_each(listening.Stream(chunks, rate, detector), judge)
+        if closed:
+            raise SettingsError("a claim is true or false, so it cannot be closed")
+        verify = partial(
+            self._verify, name, point=point, channel=channel, looks=len(listening.LOOKS)
+        )
+        return listening.weigh_claim(listening.Stream(chunks, rate, detector), name, verify)
+
+    def _verify(
+        self, name: str, audio: Audio, point: OperatingPoint, channel: int | None, looks: int = 1
+    ) -> Decision:
+        with self._store.open("read") as tables:
+            model, speaker = tables.model, tables.speaker_model(name)
+        features = model.analyse(audio, channel=channel)
+        # Each look is one more chance for an impostor, just as one more speaker would be.
+        decision = model.decide(speaker, features, point, n_speakers=looks)
+        if self._learns and decision:
+            learning.offer(self._store, model, name, features)
+        return decision
+
+    def _identify(
+        self, audio: Audio, point: OperatingPoint | None, channel: int | None
+    ) -> Identification:
         with self._store.open("read") as tables:
             model = tables.model
         features = model.analyse(audio, channel=channel)
-        found = self._gallery.shortlist(model, test := model.system.tests([features]))
-        if found.model is not model:  # Another process has just switched the store's model.
-            model, test = found.model, found.model.system.tests([features])
-        scored = model.score(found.speakers, test)
-        scores, count = scored.values[:, 0], found.n_enrolled
-        thresholds = model.thresholds(scored.regimes[:, 0], point, n_speakers=count)
-        order = np.lexsort((np.array(found.names), -scores, scores < thresholds))[:_RANKED]
-        ranking = [Candidate(found.names[i], float(scores[i]), float(thresholds[i])) for i in order]
-        first = ScoreMatrix(scored.values[order[:1]], scored.regimes[order[:1]])
-        best = model.decide(
-            found.speakers[order[:1]], features, point, scored=first, n_speakers=count
-        )
-        speaker = ranking[0].speaker if best else None
-        return Identification(**asdict(best), speaker=speaker, ranking=ranking)
+        found = identify(self._gallery, model, features, point)
+        if self._learns and found.speaker:
+            learning.offer(self._store, model, found.speaker, features)
+        return found
 
     def compare(
         self,
@@ -196,14 +228,31 @@ class Verifier:
             return tables.speaker(speaker_name(name))
 
     def remove(self, name: str, *, recording: int | None = None) -> Sequence[Recording]:
-        """Erase a speaker, or just their recording with that id. Returns what was erased."""
+        """Erase a speaker, or just their recording with that id. Returns what was erased.
+
+        What was learnt goes with any enrolled recording, since it was let in on its strength.
+        """
         with self._store.open("write") as tables:
             speaker = tables.speaker(speaker_name(name))
             chosen = [each for each in speaker.recordings if recording in (None, each.id)]
             if not chosen:
                 raise SpeakerError(f"{tables.name}: {speaker.name!r} has no recording {recording}")
+            if not chosen[0].learnt:
+                chosen = [each for each in speaker.recordings if each.learnt or each in chosen]
             tables.remove(speaker.name, chosen)
         return chosen
+
+    def unlearn(self, name: str | None = None) -> list[Recording]:
+        """Erase what was learnt of one speaker, or of everyone. Returns what was erased."""
+        erased = []
+        with self._store.open("write") as tables:
+            for speaker in (
+                tables.speakers() if name is None else [tables.speaker(speaker_name(name))]
+            ):
+                if learnt := [each for each in speaker.recordings if each.learnt]:
+                    tables.remove(speaker.name, learnt)
+                    erased += learnt
+        return erased
 
     def rename(self, old: str, new: str) -> None:
         old, new = speaker_name(old), speaker_name(new)
@@ -243,7 +292,7 @@ class Verifier:
                     )
                 added = tables.add(name, list(compress(own, is_fresh)))
                 repeated = [each.source for each, _ in compress(own, (not f for f in is_fresh))]
-                enrolments.append(Enrolment(name, [*known, *added], added, repeated))
+                enrolments.append(outcome(tables, name, added, repeated))
         return enrolments
 
     def use_model(self, model: Model | PathLike) -> None:

@@ -6,6 +6,7 @@ from functools import cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+import numpy as np
 import soundfile
 
 import sv_gmm
@@ -41,3 +42,19 @@ def recalibrated(model, far):
 def piece(clip, start, seconds=2.0):
     samples, rate = soundfile.read(clip, dtype="float32")
     return samples[round(start * rate) : round((start + seconds) * rate)], rate
+
+
+def talk(*clips, pause=1.0, seconds=None):
+    """Clips as one 16-bit stream with pauses, and its rate. `seconds` shortens each."""
+    parts = []
+    for clip in clips:
+        samples, rate = soundfile.read(clip, dtype="int16")
+        parts += [
+            samples[: seconds and round(seconds * rate)],
+            np.zeros(int(pause * rate), "int16"),
+        ]
+    return np.concatenate(parts), rate
+
+
+def chunked(samples, size):
+    return (samples[start : start + size] for start in range(0, len(samples), size))

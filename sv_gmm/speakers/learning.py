@@ -1,0 +1,44 @@
+"""Learning from confident accepts, in a way that cannot run away.
+
+Only enrolled speech decides what is learnt, so nothing that is learnt makes the next easier.
+"""
+
+from dataclasses import replace
+from itertools import compress
+
+from sv_gmm.frontend.features import Features
+from sv_gmm.model.decision import OperatingPoint
+from sv_gmm.model.model import Model
+from sv_gmm.model.voiceprint import Voiceprint
+from sv_gmm.speakers.records import Recording, fresh
+from sv_gmm.speakers.store import Store, Tables, check_compatible
+
+CONFIDENT = OperatingPoint(far=1e-4)
+MOST_A_DAY, MOST_KEPT = 2, 12
+LEAST_SECONDS, MOST_SECONDS = 1.5, 5.0
+"""Of speech in one learnt recording."""
+
+
+def offer(store: Store, model: Model, name: str, accepted: Features) -> None:
+    """Add an accepted recording to its speaker, if it qualifies. The oldest learnt one goes."""
+    if accepted.speech_seconds < LEAST_SECONDS:
+        return
+    features = accepted.opening(MOST_SECONDS)
+    recording = replace(Recording.of(features), learnt=True)
+    with store.open("write") as tables:
+        check_compatible(tables.model, model, tables.name)
+        known = tables.recordings(name)
+        learnt = [each for each in known if each.learnt]
+        has_room = sum(each.day == recording.day for each in learnt) < MOST_A_DAY
+        if has_room and all(fresh([recording], known)) and _is_confident(tables, name, features):
+            tables.add(name, [(recording, model.system.voiceprint(features))])
+            if oldest := learnt[: 1 - MOST_KEPT]:
+                tables.remove(name, oldest)
+
+
+def _is_confident(tables: Tables, name: str, features: Features) -> bool:
+    is_enrolled = [not each.learnt for each in tables.recordings(name)]
+    if not (enrolled := list(compress(tables.voiceprints(name), is_enrolled))):
+        return False
+    anchor = tables.model.system.speakers([Voiceprint.pool(enrolled)])
+    return tables.model.decide(anchor, features, CONFIDENT).accepted
