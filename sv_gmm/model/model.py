@@ -22,7 +22,7 @@ from sv_gmm.model import BUNDLED, file, format_1
 from sv_gmm.model.advice import advise
 from sv_gmm.model.config import Config, SubsystemOptions
 from sv_gmm.model.decision import DEFAULT_POINT, Decision, OperatingPoint
-from sv_gmm.model.system import System
+from sv_gmm.model.system import System, subsystems_behind
 from sv_gmm.model.voiceprint import Voiceprint
 from sv_gmm.model.voices import SpeakerModels, Voices
 from sv_gmm.scoring.algebra import unit
@@ -86,7 +86,10 @@ class Model:
         self, speakers: Voices, tests: Voices | Sequence[Features], wanted: Mask | None = None
     ) -> ScoreMatrix:
         """Every speaker against every test. Trials that are not `wanted` get NaN."""
-        tests = tests if isinstance(tests, Voices) else self.system.tests(tests)
+        if not isinstance(tests, Voices):
+            heard = np.array([each.conditions for each in tests], np.float32)
+            met = set(self.calibrator.regimes(speakers.conditions, heard).ravel().tolist())
+            tests = self.system.tests(tests, {i for each in met for i in self._weighed[each]})
         regimes = self.calibrator.regimes(speakers.conditions, tests.conditions)
         wanted = np.ones(regimes.shape, bool) if wanted is None else wanted
         scores = np.full(regimes.shape, np.nan)
@@ -94,6 +97,12 @@ class Model:
             self.system.measure(speakers, tests, wanted), regimes[wanted]
         )
         return ScoreMatrix(scores, regimes)
+
+    @cached_property
+    def _weighed(self) -> list[set[int]]:
+        """The subsystems that count in each regime. A band may have some of its own."""
+        curves = [each.curve for each in self.calibrator.calibrations]
+        return [subsystems_behind(each.scores + each.qualities) for each in curves]
 
     def threshold(
         self,

@@ -1,6 +1,6 @@
 """The chain up to calibration: audio -> features -> statistics -> vectors -> normalised scores."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -15,7 +15,7 @@ from sv_gmm.frontend.quality import CONDITIONS
 from sv_gmm.mixture.statistics import Statistics
 from sv_gmm.model.voiceprint import Voiceprint
 from sv_gmm.model.voices import SpeakerModels, Voices
-from sv_gmm.scoring.backends import MAIN, SUBSPACE, Backend, Summary, VectorBackend
+from sv_gmm.scoring.backends import MAIN, SUBSPACE, Backend, Side, Summary, VectorBackend
 from sv_gmm.scoring.curve import Measures
 from sv_gmm.scoring.embedding import MAX_SIZE
 
@@ -51,10 +51,12 @@ class System:
         sides = [each.speakers(own) for each, own in zip(self.backends, summaries, strict=True)]
         return SpeakerModels(tuple(sides), *_durations_and_conditions(voiceprints)).rounded()
 
-    def tests(self, features: Sequence[Features]) -> Voices:
-        """Recordings, turns or windows, each ready to be scored."""
+    def tests(self, features: Sequence[Features], needed: Container[int] | None = None) -> Voices:
+        """Recordings, turns or windows, ready to be scored by all subsystems or those `needed`."""
         sides = [
             backend.tests([self.frames(each, index) for each in features])
+            if needed is None or index in needed
+            else Side({}, {}, np.empty((len(features), 0)))
             for index, backend in enumerate(self.backends)
         ]
         return Voices(tuple(sides), *_durations_and_conditions(features))
@@ -65,8 +67,8 @@ class System:
         measures = dict(_quality(ENROLMENT, speakers, rows)) | dict(_quality(TEST, tests, columns))
         parts = zip(self.backends, speakers.sides, tests.sides, strict=True)
         for index, (backend, enrolled, tested) in enumerate(parts):
-            for name, vectors in enrolled.vectors.items():
-                scores = backend.score(vectors, tested.vectors[name], wanted)
+            for name, vectors in tested.vectors.items():
+                scores = backend.score(enrolled.vectors[name], vectors, wanted)
                 if name == MAIN and backend.cohort:
                     scores = backend.cohort.normalise(scores, enrolled.impostors, tested.impostors)
                 measures[f"{index}.{name}"] = scores[rows, columns]
@@ -85,11 +87,11 @@ class System:
     @cached_property
     def blank(self) -> Features:
         """Features of no recording, which show the shapes of things and try a loaded model."""
-        rng, framing = np.random.default_rng(0), self.analyser.framing
+        framing = self.analyser.framing
         means = [each.background.means.astype(np.float32) for each in self.backends]
         return Features(
             name="<blank>",
-            streams=tuple(rng.choice(each, _BLANK_FRAMES) for each in means),
+            streams=tuple(np.resize(each, (_BLANK_FRAMES, each.shape[1])) for each in means),
             speech=np.ones(_BLANK_FRAMES, bool),
             hop_seconds=framing.hop / framing.rate,
             seconds=_BLANK_FRAMES * framing.hop / framing.rate,
@@ -99,6 +101,11 @@ class System:
     @cached_property
     def blank_speaker(self) -> SpeakerModels:
         return self.speakers([self.voiceprint(self.blank)])
+
+
+def subsystems_behind(measures: Iterable[str]) -> set[int]:
+    """Those that give the measures of these names."""
+    return {int(part) for name in measures for part in name.split(".") if part.isdigit()}
 
 
 def _rounded(summary: Summary) -> Summary:

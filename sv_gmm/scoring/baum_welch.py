@@ -24,11 +24,12 @@ class BaumWelch:
 
     @classmethod
     def of(cls, voices: Sequence[Statistics], background: Mixture) -> Self:
-        moments = np.array([each.moments[:, : 1 + background.dimension] for each in voices])
-        occupancy = moments[..., :1]
-        centred = moments[..., 1:] - occupancy * (background.means - background.centres)
-        first = centred / np.sqrt(background.variances)
-        return cls(occupancy.astype(np.float32), first.astype(np.float32))
+        dimension = background.dimension
+        occupancy = np.array([each.moments[:, :1] for each in voices], np.float32)
+        first = np.array([each.moments[:, 1 : 1 + dimension] for each in voices], np.float32)
+        first -= occupancy * (background.means - background.centres).astype(np.float32)
+        first /= np.sqrt(background.variances, dtype=np.float32)
+        return cls(occupancy, first)
 
     def __len__(self) -> int:
         return len(self.first)

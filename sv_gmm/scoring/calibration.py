@@ -99,7 +99,7 @@ class Calibrator:
     def __call__(self, measures: Measures, regimes: Integers) -> Floats:
         """The final score of each trial."""
         scores = np.empty(len(regimes))
-        for regime in np.unique(regimes).tolist():
+        for regime in np.flatnonzero(np.bincount(regimes)).tolist():  # unique() imports numpy.ma.
             chosen = regimes == regime
             own = measures if chosen.all() else {k: each[chosen] for k, each in measures.items()}
             scores[chosen] = self.calibrations[regime].curve(own)
