@@ -51,7 +51,7 @@ def run_pipeline(statuses: list[int], commands: list[list[str]]) -> tuple[float,
         _, status, usage = os.wait4(process.pid, 0)
         process.returncode = os.waitstatus_to_exitcode(status)
         if process.returncode not in statuses:
-            sys.exit(f"{' '.join(process.args[:4])} ... exited with {process.returncode}")
+            sys.exit(f"{' '.join(process.args[:7])} ... exited with {process.returncode}")
         peak += usage.ru_maxrss
     return peak * BYTES_PER_UNIT / 1e6, output
 

@@ -38,10 +38,14 @@ class Speech:
 
     @cached_property
     def _background(self) -> Rows:
-        rows = self._read("background.list")
-        rows = self._as_wav(rows[:QUICK_RECORDINGS] if self.quick else rows)
+        rows = self.corpus("background")
         silent = find_failures(map(Segment, self.paths(rows)), default_analyser())
         return [row for row in rows if Segment(self.root / row[1]) not in silent]
+
+    def corpus(self, name: str) -> Rows:
+        """`speaker path` rows."""
+        rows = self._read(f"{name}.list")
+        return self._as_wav(rows[:QUICK_RECORDINGS] if self.quick else rows)
 
     def protocol(self, name: str) -> tuple[Rows, Rows]:
         """`model path` rows and `model path label` rows."""

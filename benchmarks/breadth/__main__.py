@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from functools import partial
 
 from benchmarks.bench import make_parser, tabulate
-from benchmarks.breadth import models, recordings, trials
+from benchmarks.breadth import groups, models, recordings, trials
 from benchmarks.breadth.growth import HEADINGS
 
 CASES = {
@@ -15,6 +15,8 @@ CASES = {
     ),
     "flac": partial(recordings.encoded, label="FLAC", suffix=".flac"),
     "files": recordings.many_files,
+    "meeting": groups.meeting,
+    "folders": groups.folders,
     "sparse": trials.sparse,
     "dense": trials.dense,
     "evaluate": trials.evaluate,
@@ -22,6 +24,7 @@ CASES = {
     "components": models.components,
     "isv": partial(models.subspace, kind="isv"),
     "ivector": partial(models.subspace, kind="ivector"),
+    "default": models.default,
     "hours": models.hours,
 }
 

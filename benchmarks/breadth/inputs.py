@@ -19,9 +19,16 @@ _LEAST_SPEECH = 0.6
 
 
 def long_recording(bench: Bench, path: Path, seconds: int, rate: int, channels: int) -> Path:
-    """Recordings end to end, or one second of sure speech. Each further channel is quieter."""
-    left = seconds * rate
+    """Recordings end to end, or one second of sure speech."""
     pieces = _voiced(bench, 1) if seconds == 1 else map(read_samples, cycle(_paths(bench)))
+    return joined(pieces, path, seconds, rate, channels)
+
+
+def joined(
+    pieces: Iterator[Floats], path: Path, seconds: int, rate: int = RATE, channels: int = 1
+) -> Path:
+    """Each further channel is quieter."""
+    left = seconds * rate
     with soundfile.SoundFile(path, "w", rate, channels, "PCM_16") as file:
         while left:
             samples = soxr.resample(next(pieces), RATE, rate)[:left].clip(-1, 1)

@@ -10,11 +10,13 @@ from benchmarks.processes import Measurement, product, run
 from benchmarks.speech import Rows, write_rows
 
 
-def train(bench: Bench, rows: Rows, root: Path, *options: object) -> tuple[Measurement, Path]:
-    """What training from the classic preset cost, and the model."""
+def train(
+    bench: Bench, rows: Rows, root: Path, *options: object, preset: str = "classic"
+) -> tuple[Measurement, Path]:
+    """What training cost, and the model."""
     listed, model = write_rows(bench.folder / "train.list", rows), bench.folder / "model.npz"
     corpus = ("--list", listed, "--root", root)
-    return run(product("train", *corpus, "--preset", "classic", *options, "-o", model)), model
+    return run(product("train", *corpus, "--preset", preset, *options, "-o", model)), model
 
 
 def components(bench: Bench) -> Iterator[Growth]:
@@ -45,6 +47,19 @@ def subspace(bench: Bench, *, kind: str) -> Iterator[Growth]:
     return grow("recordings", ((len(rows), costs(rows)) for rows in sizes))
 
 
+def default(bench: Bench) -> Iterator[Growth]:
+    config = bench.folder / "config.toml"
+    config.write_text("[calibration]\nrooms = 2\ndistortions = 4\n" * bench.speech.quick)
+
+    def costs(rows: Rows) -> dict[str, Measurement]:
+        cost, _ = train(bench, rows, bench.speech.root, "--config", config, preset="default")
+        return {"`train`, default": cost}
+
+    every = bench.speech.background()
+    sizes = every[:: bench.size(20, quick=4)], every[:: bench.size(5, quick=3)]
+    return grow("recordings", ((len(rows), costs(rows)) for rows in sizes))
+
+
 def hours(bench: Bench) -> Iterator[Growth]:
     options = ("--components", bench.size(256, quick=8))
 
@@ -52,7 +67,7 @@ def hours(bench: Bench) -> Iterator[Growth]:
         rows = repeated_corpus(bench, length)
         return {"`train`, classic": train(bench, rows, bench.folder, *options)[0]}
 
-    lengths = (0.1, 1) if bench.speech.quick else (1, 10, 100)
+    lengths = (0.1, 1) if bench.speech.quick else (10, 100)
     return grow("h", ((length, costs(length)) for length in lengths))
 
 

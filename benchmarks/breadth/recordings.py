@@ -7,10 +7,11 @@ from benchmarks.bench import Bench
 from benchmarks.breadth.growth import Growth, grow
 from benchmarks.breadth.inputs import clips, long_recording
 from benchmarks.claim import NAME, Claim
-from benchmarks.processes import Measurement, decide, product, run
+from benchmarks.processes import Measurement, decide, product, python, run
 from benchmarks.speech import RATE
 
 _FILES_PER_FOLDER = 1000
+_EMBED = "import sys, sv_gmm; sv_gmm.Model.bundled().embed(sys.argv[1])"
 
 
 def length(bench: Bench) -> Iterator[Growth]:
@@ -24,6 +25,7 @@ def length(bench: Bench) -> Iterator[Growth]:
             "`verify`": decide("verify", NAME, audio, *store),
             "`identify`": decide("identify", audio, *store),
             "`compare`": decide("compare", claim.genuine, audio),
+            "`Model.embed`": run(python("-c", _EMBED, audio)),
             "`features`": run(product("features", audio, "-o", bench.folder / "features")),
             "`info`": run(product("info", audio)),
         }
