@@ -56,6 +56,22 @@ def test_calibrate_switches_a_store(cli, lists, store):
     assert Verifier(store, "own.npz").verify("linda", LINDA[2]).far == 0.02
 
 
+def test_calibrating_a_store_again_changes_nothing(cli, lists, store):
+    for name in ("first.npz", "second.npz", "third.npz"):
+        assert cli("calibrate corpus --store voices.db -o", name).status == 0
+        assert Path(name).read_bytes() == Path("first.npz").read_bytes()
+    assert Verifier(store).model.to_bytes() == Path("first.npz").read_bytes()
+
+
+def test_skip_bad_keeps_a_speaker_with_one_bad_enrolment_file(cli, lists):
+    line = "score --enroll enroll --trials trials --skip-bad -o"
+    assert cli(line, "whole").status == 0
+    with Path("enroll").open("a") as enrolments:
+        enrolments.write("john gone.wav\n")
+    assert "gone.wav" in cli(line, "rest").err
+    assert Path("rest").read_text() == Path("whole").read_text()
+
+
 @pytest.mark.parametrize(
     ("line", "cause"),
     [

@@ -48,7 +48,8 @@ def old_frames(monkeypatch):
         def total(self, name):
             return sum(each.sum() for each in Stft(self.framing).spectra([samples[name]]))
 
-        def finish(self):
+        def finish(self, *last):
+            self.blocks += last
             if not self.blocks:  # A detector tries itself out when it is made.
                 return np.empty(0, bool)
             power = np.concatenate(self.blocks)

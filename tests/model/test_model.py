@@ -9,11 +9,15 @@ from sv_gmm.corpus.types import Protocol, Trials
 from sv_gmm.errors import AudioError, SettingsError
 from sv_gmm.frontend.audio import Segment, load
 from sv_gmm.frontend.augment import telephone
+from sv_gmm.frontend.quality import CONDITIONS
 from sv_gmm.model.decision import OperatingPoint
 from sv_gmm.model.file import FORMAT_VERSION
 from sv_gmm.model.voiceprint import Voiceprint
 from sv_gmm.pool import allow_processes
 from sv_gmm.scoring.calibration import Band
+from tests.configs import EMBEDDING, SMALL
+
+NAMES = ("linda1.0", "john1.0")
 
 
 @pytest.fixture(scope="module")
@@ -75,6 +79,60 @@ def test_a_failed_trial_never_gets_a_score(classic, protocol, tmp_path):
     kept = {(a, b): score for (a, b), score in whole.items() if a != "john1.0" and b != "linda1.2"}
     found = dict(zip(scores.trials.pairs(), scores.values, strict=True))
     assert found == pytest.approx(kept, abs=1e-5)
+
+
+def test_a_speaker_with_one_bad_recording_is_enrolled_on_the_rest(classic, protocol, tmp_path):
+    own = [Segment(tmp_path / "gone.wav"), *protocol.enrolments["john1.0"]]
+    broken, skipped = replace(protocol, enrolments={**protocol.enrolments, "john1.0": own}), []
+    with pytest.raises(AudioError, match=r"gone\.wav"):
+        sv_gmm.score(broken, classic)
+    scores = sv_gmm.score(broken, classic, on_bad=skipped.append)
+    assert len(skipped) == 1
+    assert np.array_equal(scores.values, sv_gmm.score(protocol, classic).values)
+
+
+def test_a_trial_list_refuses_uncovered_audio_also_from_its_cache(classic, protocol, tmp_path):
+    sv_gmm.score(protocol, classic, cache=tmp_path)
+    nothing = replace(classic.calibrator, covered=np.zeros(len(CONDITIONS)))
+    with pytest.raises(AudioError, match="cannot be judged"):
+        sv_gmm.score(protocol, replace(classic, calibrator=nothing), cache=tmp_path)
+
+
+@pytest.mark.parametrize("speech_only", [True, False])
+def test_a_crop_scores_like_the_same_audio_cut_out(corpus, speech_only):
+    model = sv_gmm.train(corpus, config=SMALL | {"front_end": {"speech_only": speech_only}})
+    turns = [load(corpus / name / "3.wav", 16000).samples[:80_000] for name in NAMES]
+    speakers = model.speakers([model.analyse(corpus / name / "1.wav") for name in NAMES])
+    whole = model.analyse((np.concatenate(turns), 16000))
+    alone = [model.analyse((each, 16000)) for each in turns]
+
+    def scores(*tests):
+        return model.score(speakers, tests).values
+
+    assert scores(whole.crop(0, 5), whole.crop(5, 10)) == pytest.approx(scores(*alone), abs=0.05)
+    spoken = scores(*(each.only(each.times >= 0) for each in alone))
+    halves = whole.only(whole.times < 5), whole.only(whole.times >= 5)
+    assert scores(*halves) == pytest.approx(spoken, abs=0.05)
+
+
+def test_an_embedding_is_a_short_unit_vector_that_knows_a_voice(fused, classic, corpus):
+    clips = [corpus / name / f"{take}.wav" for name in NAMES for take in (1, 2)]
+    vectors = np.array([fused.embed(clip) for clip in clips])
+    assert (vectors.dtype, vectors.shape) == (np.float32, (4, EMBEDDING["size"]))
+    cosines = vectors @ vectors.T
+    assert np.diag(cosines) == pytest.approx(1, abs=1e-5)
+    assert min(cosines[0, 1], cosines[2, 3]) > cosines[:2, 2:].max()
+    assert fused.vector(fused.analyse(clips[0])) == pytest.approx(vectors[0])
+    with pytest.raises(SettingsError, match="no vectors"):
+        classic.embed(clips[0])
+
+
+def test_no_embedding_is_longer_than_512(corpus):
+    with pytest.raises(SettingsError, match="add up to 512"):
+        sv_gmm.Config.of(subsystems=[{"backend": {"kind": "embedding", "size": 257}}] * 2)
+    long = sv_gmm.train(corpus, config=SMALL | {"backend": {"kind": "linear"}})
+    with pytest.raises(SettingsError, match="no compact embedding"):
+        long.embed(corpus / "john1.0" / "1.wav")
 
 
 def test_voiceprints_pool_in_any_order_and_through_storage(model, corpus):

@@ -37,6 +37,19 @@ def test_a_stored_speaker_scores_as_the_model_alone_would(store, make_model):
     assert Verifier(store).verify("linda", LINDA[2]).score == pytest.approx(expected.item(), 1e-4)
 
 
+def test_a_speaker_does_not_depend_on_how_enrolment_was_split_into_calls(fused):
+    samples, rate = soundfile.read(LINDA[1])
+    takes = [LINDA[0], (soxr.resample(samples, rate, 8000), 8000), piece(LINDA[2], 0)]
+    decisions = []
+    for calls in ([takes], [takes[:1], takes[1:]], [[each] for each in takes[::-1]]):
+        verifier = Verifier(model=fused)
+        for call in calls:
+            verifier.enroll("linda", call, force=True)
+        decision = verifier.verify("linda", JOHN[0])
+        decisions.append((decision.score, decision.threshold, decision.telephone_band))
+    assert decisions[1:] == [pytest.approx(decisions[0], abs=1e-3)] * 2
+
+
 def test_verify_identify_and_compare(verifier):
     assert verifier.verify("linda", LINDA[2])
     assert not verifier.verify("linda", JOHN[2])

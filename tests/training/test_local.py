@@ -1,17 +1,24 @@
 import io
 import shutil
+from dataclasses import replace
 
 import numpy as np
 import pytest
 import soundfile
+from scipy.stats import norm
 
 import sv_gmm
 from sv_gmm import Model
 from sv_gmm.corpus.folders import read_folders
-from sv_gmm.errors import AudioError, DataError
+from sv_gmm.errors import AudioError, DataError, UncoveredError
 from sv_gmm.frontend.audio import load
+from sv_gmm.frontend.quality import CONDITIONS
 from sv_gmm.model.decision import OperatingPoint
 from sv_gmm.scoring.calibration import Band
+from sv_gmm.training.local import calibrate_on
+from tests.frontend.sounds import RATE, buzz, voice, with_noise
+from tests.speakers.voices import LINDA
+from tests.training.samples import everyone_against_everyone
 
 
 @pytest.fixture(scope="module")
@@ -37,6 +44,50 @@ def test_three_unlike_voices_cannot_open_the_door_however_often_they_calibrate(c
     few = [each for each in read_folders(corpus) if each.speaker in folders]
     twice = sv_gmm.calibrate(few, sv_gmm.calibrate(few))
     assert twice.threshold()[0] >= Model.bundled().threshold(OperatingPoint(far=0.02))[0]
+
+
+@pytest.mark.parametrize(("n_speakers", "far"), [(4, 0.02), (10, 0.05), (60, 0.1)])
+def test_thresholds_relax_only_as_far_as_the_speakers_warrant(classic, n_speakers, far):
+    unlike = everyone_against_everyone(n_speakers, 2, impostors=-100)
+    expected = classic.threshold(OperatingPoint(far=far))[0]
+    assert calibrate_on(unlike, classic, None).threshold()[0] == pytest.approx(expected)
+
+
+def test_thresholds_rise_without_limit_to_keep_the_closest_impostors_out(classic):
+    alike = everyone_against_everyone(40, 40, impostors=100, other_sex=-10)
+    found = calibrate_on(alike, classic, None).threshold()[0]
+    assert found == pytest.approx(norm.isf(0.01, 100), abs=0.1)
+
+
+def test_calibrating_its_own_output_gives_the_same_bytes(corpus, fused):
+    first = sv_gmm.calibrate(corpus, fused).to_bytes()
+    assert first != fused.to_bytes()
+    assert sv_gmm.calibrate(corpus, Model.load(io.BytesIO(first))).to_bytes() == first
+    elsewhere = sv_gmm.calibrate(read_folders(corpus)[:12], fused)
+    assert sv_gmm.calibrate(corpus, elsewhere).to_bytes() == first
+
+
+def test_unfamiliar_conditions_keep_the_trained_thresholds(corpus, classic):
+    local = sv_gmm.calibrate(corpus, classic)
+    hummed = with_noise(voice("linda-3"), buzz(1, 60), 5), RATE
+    assert local.compare(*LINDA[:2]).threshold != classic.compare(*LINDA[:2]).threshold
+    assert local.compare(LINDA[0], hummed) == classic.compare(LINDA[0], hummed)
+
+
+def test_coverage_widens_only_to_the_conditions_that_were_heard(classic):
+    covered = classic.system.analyser.estimator.ordinary
+    model = replace(classic, calibrator=replace(classic.calibrator, covered=covered))
+    local = calibrate_on(everyone_against_everyone(5, 2, music=0.8), model, None)
+
+    def heard(**severities):
+        conditions = np.array([severities.get(name, 0.0) for name in CONDITIONS])
+        return replace(classic.analyse(LINDA[0]), conditions=conditions)
+
+    assert local.admit(heard(music=0.8)).conditions.max() == 0.8
+    assert local.admit(heard(noise=0.5)).conditions.max() == 0.5
+    for unknown in (heard(music=0.5), heard(music=0.8, noise=0.5), heard(music=1)):
+        with pytest.raises(UncoveredError, match="music"):
+            local.admit(unknown)
 
 
 def test_telephone_speakers_leave_the_wideband_thresholds_alone(corpus, classic, tmp_path):

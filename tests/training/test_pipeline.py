@@ -7,13 +7,16 @@ import soundfile
 
 import sv_gmm
 from sv_gmm import parallel, progress
+from sv_gmm.cache import content_key
 from sv_gmm.corpus.folders import read_folders
+from sv_gmm.corpus.protocols import hold_out
 from sv_gmm.corpus.types import Protocol, Trials
 from sv_gmm.errors import BadRecordingsError, DataError
 from sv_gmm.frontend.audio import Segment
+from sv_gmm.model.file import describe
 from sv_gmm.settings import merge
 from sv_gmm.training import shards
-from tests.configs import EMBEDDING, SMALL
+from tests.configs import EMBEDDING, FUSED, SMALL
 
 BACKENDS = [
     {"kind": "llr", "weights": True, "variances": True},
@@ -22,6 +25,7 @@ BACKENDS = [
     {"kind": "supervector", "nap_rank": 5, "speaker_rank": 4},
     {"kind": "isv", "rank": 3},
     {"kind": "ivector", "rank": 8, "lda": 4, "wccn": True},
+    {"kind": "supervector", "nap_rank": 2, "speaker_rank": 5, "lda": 4, "scoring": "plda"},
     EMBEDDING,
 ]
 
@@ -70,9 +74,15 @@ def test_training_is_repeatable_on_any_number_of_threads(corpus, classic):
     assert sv_gmm.train(corpus, config=SMALL, seed=1).statistics_key != classic.statistics_key
 
 
-def test_held_out_speakers_are_not_trained_on(classic):
-    assert classic.provenance["training_speakers"] == 6
-    assert classic.provenance["threshold_models"] == 3
+def test_held_out_speakers_shape_only_the_calibration(corpus, fused, tmp_path):
+    assert (fused.provenance["training_speakers"], fused.provenance["threshold_models"]) == (5, 4)
+    copy = shutil.copytree(corpus, tmp_path / "copy")
+    for utterance in hold_out(read_folders(copy), 4, seed=0)[1]:
+        samples, rate = soundfile.read(utterance.audio.path)
+        soundfile.write(utterance.audio.path, samples[rate:], rate)
+    other = sv_gmm.train(copy, config=FUSED)
+    assert content_key(*describe(other.system)) == content_key(*describe(fused.system))
+    assert other.threshold() != fused.threshold()
 
 
 def test_an_interrupted_run_resumes_to_the_same_model(corpus, tmp_path, monkeypatch):

@@ -1,0 +1,97 @@
+import numpy as np
+import pytest
+from scipy.stats import norm
+
+import sv_gmm
+from sv_gmm import Config
+from sv_gmm.frontend.quality import CONDITIONS
+from sv_gmm.scoring.calibration import Band
+from sv_gmm.scoring.curve import Curve
+from sv_gmm.settings import merge
+from sv_gmm.training import calibration
+from sv_gmm.training.calibration import Group, fit_calibrator
+from sv_gmm.training.samples import Sample
+from sv_gmm.training.simulation import Condition
+from tests.configs import SMALL
+from tests.training.samples import everyone_against_everyone
+
+LOGISTIC = Config.of(preset="classic", calibration={"method": "logistic"})
+
+
+def group(label, *, simulated=False, repeats=10, **trials):
+    return Group(everyone_against_everyone(40, repeats, **trials), 0, [label], simulated)
+
+
+def threshold(model, groups, *, config=None, mixed=False):
+    fitted = fit_calibrator(model.system, groups, config or model.config, sexes_are_mixed=mixed)
+    return fitted.trained[Band.WIDE].thresholds.at(0.01)
+
+
+@pytest.fixture
+def no_fitting(monkeypatch):
+    """The curve is the score, and unseen speakers would have scored 5 more."""
+
+    def fit_curve(sample, *_):
+        return Curve.mean({"0.main": 1}), sample.measures["0.main"] + 5
+
+    monkeypatch.setattr(calibration, "fit_curve", fit_curve)
+
+
+@pytest.mark.parametrize("simulated", [False, True])
+def test_thresholds_hold_on_the_hardest_set_or_family(classic, simulated):
+    easy = [group("as it is"), *(group(name, simulated=simulated) for name in "abc")]
+    hard = group("hum", simulated=simulated, impostors=2)
+    assert threshold(classic, [*easy, hard]) == pytest.approx(norm.isf(0.01, 2), abs=0.1)
+
+
+def test_families_with_few_trials_count_together(classic):
+    rare = [group(name, simulated=True, repeats=2, impostors=2) for name in "abc"]
+    found = threshold(classic, [group("as it is"), *rare])
+    assert found == pytest.approx(norm.isf(0.01, 2), abs=0.2)
+
+
+def test_the_closest_impostors_are_each_speakers_higher_half():
+    sample = Sample({}, np.repeat([0, 1], 5), np.array([0, 1, 2, 3, 4] * 2))
+    scores = np.array([99, 1, 4, 2, 3, -10, 99, -40, -30, -20])
+    assert sorted(sample.closest_impostors(scores)) == [-20, -10, 3, 4]
+
+
+def test_the_other_sex_does_not_lower_the_threshold(classic):
+    found = threshold(classic, [group("as it is", repeats=40, other_sex=-10)], mixed=True)
+    assert found == pytest.approx(norm.isf(0.01), abs=0.1)
+
+
+def test_training_counts_only_the_closest_impostors(corpus, classic, monkeypatch):
+    closest = Sample.closest_impostors
+    monkeypatch.setattr(Sample, "closest_impostors", lambda *both: closest(*both) + 1)
+    raised = sv_gmm.train(corpus, config=SMALL)
+    assert raised.threshold()[0] == pytest.approx(classic.threshold()[0] + 1, abs=1e-3)
+
+
+def test_thresholds_are_set_on_unseen_speakers_ratios(classic, no_fitting):
+    found = threshold(classic, [group("as it is")], config=LOGISTIC)
+    assert found == pytest.approx(norm.isf(0.01, 5), abs=0.1)
+
+
+def test_coverage_ends_at_the_worst_that_calibration_met(classic, no_fitting):
+    groups = [group("as it is"), group("music", simulated=True, music=0.7)]
+    covered = fit_calibrator(classic.system, groups, LOGISTIC, sexes_are_mixed=False).covered
+    music, hum = CONDITIONS.index("music"), CONDITIONS.index("hum")
+    assert covered[music] == pytest.approx(0.7)
+    assert covered[hum] == classic.system.analyser.estimator.ordinary[hum]
+
+
+@pytest.mark.parametrize("simulation", ["rooms", "distortions"])
+def test_simulated_conditions_raise_the_threshold(corpus, simulation, monkeypatch):
+    """Without normalisation, whatever two recordings share passes for a voice."""
+    changes = {"front_end": {"normalisation": "energy"}, "calibration": {simulation: 5}}
+    simulated = sv_gmm.train(corpus, config=merge(SMALL, changes))
+    apply = Condition.apply
+
+    def only_the_telephone(condition, *arguments):  # The same trials, cut as short.
+        return apply(Condition(by_telephone=condition.by_telephone), *arguments)
+
+    monkeypatch.setattr(Condition, "apply", only_the_telephone)
+    undistorted = sv_gmm.train(corpus, config=merge(SMALL, changes))
+    assert simulated.statistics_key == undistorted.statistics_key
+    assert simulated.threshold()[0] > undistorted.threshold()[0] + 0.2
