@@ -76,8 +76,10 @@ def read_model(
         system, calibrator = format_1.migrate(config, header, arrays)
     else:
         system, calibrator = restore(header["stages"], arrays)
-    for options, backend in zip(config.subsystems, system.backends, strict=True):
-        _check_background(backend.background, options.background.n_components)
+    parts = zip(config.subsystems, system.analyser.extractors, system.backends, strict=True)
+    for options, extractor, backend in parts:
+        shape = options.background.n_components, extractor.front_end.dimension
+        _check_background(backend.background, shape)
     return config, system, calibrator, provenance
 
 
@@ -119,8 +121,7 @@ def restore(tree: Any, arrays: Arrays) -> Any:
     return tree
 
 
-def _check_background(background: Mixture, n_components: int) -> None:
-    shape = (n_components, background.dimension)
+def _check_background(background: Mixture, shape: tuple[int, int]) -> None:
     shapes = (background.weights.shape, background.means.shape, background.covariances.shape)
     if shapes != (shape[:1], shape, shape):
         raise ValueError("the background model does not fit its settings")

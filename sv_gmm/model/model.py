@@ -250,7 +250,7 @@ class Model:
         try:
             model = cls(*file.read_model(source, name))
             model._try_out()
-        except (AttributeError, IndexError, KeyError, TypeError, ValueError) as error:
+        except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError) as error:
             raise ModelError(f"{name or source}: damaged model ({error})") from error
         return model
 
@@ -259,6 +259,7 @@ class Model:
         system, calibrator = self.system, self.calibrator
         if len(calibrator.trained) != len(Band):
             raise ValueError("a band has no thresholds")
+        self.thresholds(calibrator.usual_regime + np.arange(len(Band)))
         if estimator := system.analyser.estimator:
             framing = system.analyser.framing
             power = np.ones((8, len(framing.hertz)), np.float32)

@@ -17,6 +17,7 @@ from sv_gmm.speakers.store import Tables
 KIND = "an sv-gmm speaker file"
 FORMAT_VERSION = 2
 MAX_EXPORT_BYTES = MAX_UNPACKED_BYTES // 2
+_DAMAGE = (ArithmeticError, AttributeError, LookupError, SpeakerError, TypeError, ValueError)
 
 Exported: TypeAlias = dict[str, list[tuple[Recording, Voiceprint]]]
 
@@ -63,7 +64,7 @@ def read_speakers(path: PathLike, model: Model) -> Exported:
                 raise ValueError("it holds impossible numbers")
             own = voices.setdefault(speaker_name(entry["speaker"]), [])
             own.append((_recording(entry, voiceprint), voiceprint))
-    except (AttributeError, IndexError, KeyError, SpeakerError, TypeError, ValueError) as error:
+    except _DAMAGE as error:
         raise ModelError(f"{path}: damaged speaker file ({error})") from error
     return voices
 

@@ -25,6 +25,10 @@ def packed(header, arrays, *, kind=KIND, version=FORMAT_VERSION):
     return file
 
 
+def front_end(header):
+    return header["stages"][0]["analyser"]["extractors"][0]["front_end"]
+
+
 def changing(name, change):
     def damage(header, arrays):
         key = next(each for each in arrays if each.endswith(f".{name}"))
@@ -46,6 +50,9 @@ def changing(name, change):
         lambda header, arrays: header["stages"][1]["trained"][0]["thresholds"]["values"].reverse(),
         lambda header, arrays: header["stages"][0].update(stage="Popen"),
         lambda header, arrays: header["stages"][0]["backends"].pop(),
+        lambda header, arrays: header["stages"][0]["analyser"]["extractors"].pop(),
+        lambda header, arrays: front_end(header).update(n_deltas=0),
+        lambda header, arrays: header["stages"][1]["trained"][2].update(thresholds=None),
         lambda header, arrays: header.update(config=[]),
     ],
 )

@@ -10,6 +10,7 @@ import soundfile
 import soxr
 
 from sv_gmm import Cost, Model, Verifier
+from sv_gmm.archive import read_archive, write_archive
 from sv_gmm.errors import (
     AudioError,
     BadRecordingsError,
@@ -19,7 +20,7 @@ from sv_gmm.errors import (
     StoreError,
 )
 from sv_gmm.model.voiceprint import Voiceprint
-from sv_gmm.speakers import gallery
+from sv_gmm.speakers import gallery, transfer
 from tests.speakers.voices import JOHN, LINDA, STRANGER, piece, recalibrated, small_model
 
 
@@ -232,6 +233,16 @@ def test_a_damaged_export_is_refused(verifier, tmp_path, change):
             bad.writestr(name, json.dumps(header) if name == "header.json" else good.read(name))
     with pytest.raises(ModelError, match="bad: damaged"):
         verifier.import_speakers(tmp_path / "bad")
+
+
+@pytest.mark.parametrize("factor", [0, np.nan])
+def test_an_export_with_impossible_statistics_is_refused(verifier, tmp_path, factor):
+    verifier.export_speakers(path := tmp_path / "john.npz", "john")
+    header, arrays = read_archive(path, transfer.KIND, transfer.FORMAT_VERSION)
+    arrays["0/0.moments"] *= factor
+    write_archive(path, transfer.KIND, transfer.FORMAT_VERSION, header, arrays)
+    with pytest.raises(ModelError, match="damaged"):
+        Verifier().import_speakers(path)
 
 
 def test_an_explanation_ends_at_the_decision(verifier):
