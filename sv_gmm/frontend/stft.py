@@ -10,8 +10,9 @@ from numpy.lib.stride_tricks import as_strided
 
 from sv_gmm.arrays import Floats
 
-_BLOCK_FRAMES = 1024
-"""Smaller blocks are no quicker, and their many short calls keep threads waiting for the GIL."""
+_BLOCK_FRAMES = 2048
+_CACHED_FRAMES = 256
+"""So many are transformed at once, since they and their spectra stay in the cache."""
 _BUFFER_SIZE = 256
 """With room for several frames, NumPy would copy them in and out, at half the speed."""
 
@@ -58,19 +59,26 @@ class Stft:
         count = max(0, (len(samples) - window) // hop + 1)
         self._pending = samples[count * hop :].copy()
         frames = as_strided(samples, (count, window), (hop * samples.itemsize, samples.itemsize))
-        taper, averager = _windows(window, n_fft)
-        padded = np.zeros((min(count, _BLOCK_FRAMES), n_fft), np.float32)
         for first in range(0, count, _BLOCK_FRAMES):
-            block = frames[first : first + _BLOCK_FRAMES]
-            tapered = padded[: len(block)]
-            with np.errstate():  # It restores the buffer size, too.
-                np.setbufsize(_BUFFER_SIZE)
-                # Each frame loses its own mean, so a DC offset changes nothing.
-                np.subtract(block, np.vecdot(block, averager)[:, None], out=tapered[:, :window])
+            yield _power(frames[first : first + _BLOCK_FRAMES], n_fft)
+
+
+def _power(frames: Floats, n_fft: int) -> Floats:
+    count, window = frames.shape
+    taper, averager = _windows(window, n_fft)
+    means = np.vecdot(frames, averager)[:, None]
+    padded = np.zeros((min(count, _CACHED_FRAMES), n_fft), np.float32)
+    magnitudes = np.empty((count, n_fft // 2 + 1), np.float32)
+    with np.errstate():  # It restores the buffer size, too.
+        np.setbufsize(_BUFFER_SIZE)
+        for first in range(0, count, _CACHED_FRAMES):
+            some, tapered = slice(first, first + _CACHED_FRAMES), padded[: count - first]
+            # Each frame loses its own mean, so a DC offset changes nothing.
+            np.subtract(frames[some], means[some], out=tapered[:, :window])
             tapered *= taper
             # Under the default norm, NumPy takes float32 through float64 at a fifth of the speed.
-            magnitude = np.abs(np.fft.rfft(tapered, norm="forward"))
-            yield np.square(magnitude, out=magnitude)
+            np.abs(np.fft.rfft(tapered, norm="forward"), out=magnitudes[some])
+    return np.square(magnitudes, out=magnitudes)
 
 
 @cache
