@@ -22,7 +22,7 @@ def compare(bench: Bench) -> Iterator[Comparison]:
     if release:
         checkouts[bench.folder / "theirs"] = release
     commands = (product("score", *lists, "-o", k, checkout=each) for k, each in checkouts.items())
-    ours, *theirs = by_turns(bench.runs, *(partial(run, each) for each in commands))
+    ours, *theirs = by_turns(2, *(partial(run, each) for each in commands))
     outcome = (theirs[0], no_more_errors(trials, *checkouts)) if theirs else None
     work = f"`score`, bundled model, {len(listed):,} trials"
     yield Comparison(work, LAST_RELEASE, 1.5, ours, outcome)

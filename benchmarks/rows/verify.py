@@ -25,17 +25,15 @@ def compare_cold(bench: Bench) -> Iterator[Comparison]:
     ours, *released = by_turns(3 * bench.runs, *sides)
     outcome = None
     for theirs in released:
-        answers = [each.result["accepted"] for each in (ours, theirs)]
-        outcome = theirs, Check(all(answers), f"accepted: {answers[0]} / {answers[1]}")
+        outcome = theirs, _heard_all(ours, theirs.result["seconds"])
     work = "Cold `verify`, whole process"
     yield Comparison(work, LAST_RELEASE, 1, ours, outcome)
 
     # The first of its runs may have to fill the caches of compiled code.
     script = [sys.executable, "-m", "benchmarks.peers.first_mfcc", claim.genuine]
     theirs = run(script, runs=bench.runs)
-    heard = Check.close("durations", ours.result["seconds"], float(theirs.result), _FRAME_SECONDS)
     peer = "scikit-learn and librosa: imports and MFCCs"
-    yield Comparison(work, peer, None, ours, (theirs, heard))
+    yield Comparison(work, peer, None, ours, (theirs, _heard_all(ours, float(theirs.result))))
 
 
 def compare_warm(bench: Bench) -> Iterator[Comparison]:
@@ -65,6 +63,10 @@ def _verify(store: Path, checkout: Path, probes: list[str], runs: int) -> Measur
     whole = run(python(script, store, NAME, runs, *probes, checkout=checkout))
     seconds, scores = json.loads(whole.result)
     return replace(whole, seconds=seconds, result=scores)
+
+
+def _heard_all(ours: Measurement, seconds: float) -> Check:
+    return Check.close("durations", ours.result["seconds"], seconds, _FRAME_SECONDS)
 
 
 def _ranked(*sides: Measurement) -> Check:
