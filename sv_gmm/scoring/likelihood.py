@@ -225,11 +225,11 @@ def _best(log_joint: Floats, top: int) -> tuple[Integers, Floats]:
     # For the usual handful, repeated argmax is several times quicker than argpartition.
     components = np.empty((top, n_frames), np.uint16)
     values = np.empty((top, n_frames), log_joint.dtype)
-    frames = np.arange(n_frames)
+    every, starts = log_joint.reshape(-1), np.arange(n_frames) * n_components
     for rank in range(top):
         components[rank] = best = log_joint.argmax(axis=1)
-        values[rank] = log_joint[frames, best]
-        log_joint[frames, best] = -np.inf
+        best += starts
+        values[rank], every[best] = every.take(best), -np.inf
     return components, values
 
 
