@@ -21,6 +21,10 @@ from sv_gmm.progress import track
 _EXEMPLARS = 8
 """How many clips stand for a group when it meets groups from other neighbourhoods."""
 _NEIGHBOURS = 4
+_CERTAIN = 100.0
+"""Scores are taken from this to give distances."""
+_USUAL_LIKENESS = -1.5
+"""What a tenth of the pairs of different voices score above, in a typical collection."""
 
 
 def cluster_clips(
@@ -51,7 +55,7 @@ def group(clips: Clips) -> list[Integers]:
         labels = np.arange(len(groups))
         for chosen in track(places, "Grouping", len(places)):
             scores = clips.scores(np.concatenate([exemplars[each] for each in chosen]))
-            for joined in members(_link(scores, sizes[chosen])):
+            for joined in members(_link(scores, sizes[chosen], len(scores) / sizes.sum())):
                 labels[chosen[joined]] = chosen[joined[0]]
         merged = members(labels)
         # Those that were all in one neighbourhood have nobody left to meet.
@@ -76,14 +80,32 @@ def _neighbourhoods(vectors: Floats, sizes: Integers, changed: Mask) -> list[Int
     return [np.sort(np.concatenate(each)) for each in batches]
 
 
-def _link(scores: Floats, sizes: Integers) -> Integers:
-    """A label for each group, given the scores between their exemplars."""
+def _link(scores: Floats, sizes: Integers, share: float) -> Integers:
+    """A label for each group, from the scores between exemplars. They are `share` of all."""
     if len(sizes) < 2:
         return np.zeros(1, int)
-    starts = np.cumsum(sizes) - sizes
+    starts, owners = np.cumsum(sizes) - sizes, np.repeat(range(len(sizes)), sizes)
     means = np.add.reduceat(np.add.reduceat(scores, starts), starts, axis=1) / np.outer(
         sizes, sizes
     )
-    top = means.max()
-    tree = linkage(squareform(top - means, checks=False), "average")
-    return np.asarray(fcluster(tree, top + 1, "distance"))
+    distances = _CERTAIN - np.minimum(means, _CERTAIN)
+    np.fill_diagonal(distances, 0)  # A group is never split again.
+    tree = linkage(squareform(distances[np.ix_(owners, owners)], checks=False), "average")
+    threshold = _threshold(scores, fcluster(tree, _CERTAIN, "distance"), share)
+    return np.asarray(fcluster(tree, max(0, _CERTAIN - threshold), "distance")[starts])
+
+
+def _threshold(scores: Floats, rough: Integers, share: float) -> float:
+    """The mean score at which groups join, given a `rough` grouping at even odds.
+
+    More evidence is needed among many voices, and where different voices score high, as they do
+    in one room. Few voices say little about that. recipes/curation measures the rule.
+    """
+    different = scores[rough[:, None] != rough]
+    if not different.size:
+        return 0.0
+    voices = len(rough) ** 2 / (scores.size - different.size)
+    trust = (voices - 1) / (voices + 2)
+    alike = trust * np.quantile(different, 0.9) + (1 - trust) * _USUAL_LIKENESS
+    # Only some of the voices outside a neighbourhood are rivals, since it holds the nearest.
+    return float(alike + 2 / 3 * np.log(voices / np.sqrt(share)) - 0.25)

@@ -24,3 +24,25 @@ def test_voices_are_joined_across_neighbourhoods(sizes, monkeypatch):
     clips = Synthetic(voices)
     assert [rows.tolist() for rows in group(clips)] == expected(voices)
     assert clips.most_at_once <= 50
+
+
+def with_scores(voices, scores):
+    clips = Synthetic(voices)
+    clips.scores = lambda rows: scores[np.ix_(rows, rows)]
+    return clips
+
+
+@pytest.mark.parametrize(("others", "joined"), [(-5, True), (-0.5, False)])
+def test_joining_takes_more_evidence_where_different_voices_score_high(others, joined):
+    voices = np.repeat(range(20), 3)
+    scores = np.where(voices[:, None] == voices, 8.0, others)
+    scores[:3, 3:6] = scores[3:6, :3] = 0.5
+    assert len(group(with_scores(voices, scores))) == 20 - joined
+
+
+@pytest.mark.parametrize(("count", "joined"), [(4, True), (100, False)])
+def test_joining_takes_more_evidence_among_many_voices(count, joined):
+    voices = np.repeat(range(count), 3)
+    scores = np.where(voices[:, None] == voices, 8.0, -1.5)
+    scores[:3, 3:6] = scores[3:6, :3] = 0.5
+    assert len(group(with_scores(voices, scores))) == count - joined
