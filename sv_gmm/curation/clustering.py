@@ -25,6 +25,8 @@ _CERTAIN = 100.0
 """Scores are taken from this to give distances."""
 _USUAL_LIKENESS = -1.5
 """What a tenth of the pairs of different voices score above, in a typical collection."""
+_LEAST_LIKENESS = -2.0
+"""Or else a varied collection would join clips whose scores speak against it."""
 
 
 def cluster_clips(
@@ -106,6 +108,7 @@ def _threshold(scores: Floats, rough: Integers, share: float) -> float:
         return 0.0
     voices = len(rough) ** 2 / (scores.size - different.size)
     trust = (voices - 1) / (voices + 2)
-    alike = trust * np.quantile(different, 0.9) + (1 - trust) * _USUAL_LIKENESS
+    measured = max(np.quantile(different, 0.9), _LEAST_LIKENESS)
+    alike = trust * measured + (1 - trust) * _USUAL_LIKENESS
     # Only some of the voices outside a neighbourhood are rivals, since it holds the nearest.
     return float(alike + 2 / 3 * np.log(voices / np.sqrt(share)) - 0.25)
