@@ -15,8 +15,6 @@ VERSIONS = range(1, max(file.FORMAT_VERSION, store.FORMAT_VERSION) + 1)
 @pytest.fixture(params=VERSIONS)
 def folder(request, tmp_path):
     name = f"v{request.param}"
-    if not (Path(__file__).parent / name).exists():
-        pytest.skip("this format is not frozen yet")
     return shutil.copytree(Path(__file__).parent / name, tmp_path / name)
 
 
