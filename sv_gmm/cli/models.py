@@ -94,8 +94,10 @@ def train(
 
 
 def calibrate(
-    output: _Output,
     folders: _Folders = None,
+    output: Annotated[
+        Path | None, typer.Option("--output", "-o", metavar="MODEL", help="Write it here.")
+    ] = None,
     listing: _List = None,
     root: options.Root = None,
     model: Annotated[
@@ -107,7 +109,10 @@ def calibrate(
         ),
     ] = None,
     store: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Also switch this store to the result.")
+        Path | None,
+        typer.Option(
+            metavar="FILE", help="Switch this store to the result. With no folders, use its people."
+        ),
     ] = None,
     far: _Far = None,
     skip_bad: options.SkipBad = False,
@@ -116,20 +121,31 @@ def calibrate(
 
     \b
     Examples:
+      sv-gmm calibrate --store home.db
       sv-gmm calibrate office/ -o office.npz
       sv-gmm calibrate office/ -o office.npz --store office.db
     """
-    utterances = _corpus(folders, listing, root)
-    check_output(output, [listing, model, *{each.audio.path for each in utterances}])
-    start = None if model is None else Model.of(model)
+    if store is None and not (output and (folders or listing)):
+        raise SettingsError("give --store, or else folders or --list with --output")
+    is_enrolled = store is not None and not (folders or listing or root)
+    utterances = [] if is_enrolled else _corpus(folders, listing, root)
+    if output is not None:
+        check_output(output, [listing, model, *{each.audio.path for each in utterances}])
+    if is_enrolled:
+        result = Verifier(store, model).calibrate(far=far)
+    else:
+        start = None if model is None else Model.of(model)
+        if store is not None:
+            with Store(store, None).open("read") as tables:
+                check_compatible(tables.model, start := start or tables.model, tables.name)
+        result = local.calibrate(utterances, start, far=far, on_bad=options.on_bad(skip_bad))
+    show(*result.provenance["calibration"]["summary"])
+    if output is not None:
+        result.save(output)
+        show(f"wrote {output}")
     if store is not None:
-        with Store(store, None).open("read") as tables:
-            check_compatible(tables.model, start := start or tables.model, tables.name)
-    result = local.calibrate(utterances, start, far=far, on_bad=options.on_bad(skip_bad))
-    result.save(output)
-    show(*result.provenance["calibration"]["summary"], f"wrote {output}")
-    if store is not None:
-        Verifier(store).use_model(result)
+        if not is_enrolled:
+            Verifier(store).use_model(result)
         show(f"{store} now uses it")
 
 

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from sv_gmm.arrays import Floats, Integers, Mask
+from sv_gmm.errors import SettingsError
 from sv_gmm.frontend.analysis import Analyser
 from sv_gmm.frontend.features import Features
 from sv_gmm.frontend.mfcc import Extractor
@@ -60,6 +61,18 @@ class System:
             for index, backend in enumerate(self.backends)
         ]
         return Voices(tuple(sides), *_durations_and_conditions(features))
+
+    def stored_tests(self, voiceprints: Sequence[Voiceprint]) -> Voices:
+        """`tests`, for recordings of which only the voiceprints are left."""
+        sides = []
+        for index, backend in enumerate(self.backends):
+            if not isinstance(backend, VectorBackend):
+                raise SettingsError(
+                    "this model scores frames, so it needs the recordings themselves"
+                )
+            own: list[Any] = [each.summaries[index] for each in voiceprints]
+            sides.append(backend.summarised_tests(own))
+        return Voices(tuple(sides), *_durations_and_conditions(voiceprints))
 
     def measure(self, speakers: Voices, tests: Voices, wanted: Mask) -> Measures:
         """The scores and quality measures of the `wanted` (speakers, tests), row by row."""

@@ -85,7 +85,10 @@ class VectorBackend:
         return replace(side, impostors=self.cohort.summarise(scores))
 
     def tests(self, voices: Sequence[Floats]) -> Side[Floats]:
-        side = self._side([self.summarise(frames) for frames in voices], as_tests=True)
+        return self.summarised_tests([self.summarise(frames) for frames in voices])
+
+    def summarised_tests(self, voices: Sequence[Statistics]) -> Side[Floats]:
+        side = self._side(voices, as_tests=True)
         if not self.cohort:
             return side
         scores = side.vectors[MAIN] @ self.cohort.speakers.T

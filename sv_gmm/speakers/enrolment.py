@@ -1,26 +1,22 @@
-"""From audio to what is stored, leaving out repeats and refusing other people."""
+"""From audio to what is stored, and whether that is enough."""
 
 import math
 import os
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import compress
 
 import numpy as np
 
-from sv_gmm.arrays import Floats
 from sv_gmm.corpus.folders import find_audio
-from sv_gmm.errors import AudioError, SpeakerError
+from sv_gmm.errors import AudioError
 from sv_gmm.failures import OnBad, attempt, settle
 from sv_gmm.frontend.audio import Audio, recordings
 from sv_gmm.frontend.features import Features
 from sv_gmm.frontend.quality import ADVICE, NARROWBAND, worst_excess
 from sv_gmm.model.advice import HARMFUL
-from sv_gmm.model.decision import OperatingPoint
 from sv_gmm.model.model import Model
 from sv_gmm.model.voiceprint import Voiceprint
-from sv_gmm.model.voices import SpeakerModels
 from sv_gmm.parallel import thread_map
 from sv_gmm.progress import track
 from sv_gmm.speakers.records import Enrolment, Recording
@@ -28,11 +24,10 @@ from sv_gmm.speakers.store import Tables
 
 ENOUGH_SECONDS = 10.0
 """Of speech: about 15 s of talking."""
+MOST_JUDGED_SECONDS = 30
 
 _HARMFUL = np.where(np.arange(len(HARMFUL)) == NARROWBAND, np.inf, HARMFUL)
 """A telephone is what some users have, and no fault of a recording."""
-_LENIENT = OperatingPoint(far=0.9)
-_LEAST_JUDGED_SECONDS, _MOST_JUDGED_SECONDS = 1, 30
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,41 +70,9 @@ def outcome(
     return Enrolment(name, recordings, added, repeated, enough, advice)
 
 
-def refuse_strangers(
-    model: Model, name: str, takes: Sequence[Take], speaker: SpeakerModels | None
-) -> None:
-    """Raise if the worst take, with those that sound more like it, is clearly someone else.
-
-    A new speaker, who has no model yet, is whoever speaks in the longest take.
-    """
-    judged = [take for take in takes if take.recording.speech_seconds >= _LEAST_JUDGED_SECONDS]
-    reference = repr(name)
-    if speaker is None and judged:
-        longest = max(judged, key=lambda take: take.recording.speech_seconds)
-        judged.remove(longest)
-        speaker, reference = model.system.speakers([longest.voiceprint]), longest.opening.name
-    if speaker is None or not judged:
-        return
-    tests = [take.opening for take in judged]
-    to_speaker = plausibility(model, speaker, tests)
-    worst = judged[int(to_speaker.argmin())]
-    suspects = plausibility(model, model.system.speakers([worst.voiceprint]), tests) > to_speaker
-    if suspects.any() and to_speaker[suspects].mean() < 0:
-        raise SpeakerError(
-            f"{', '.join(test.name for test in compress(tests, suspects))}: clearly not the same "
-            f"speaker as {reference}, so nothing was enrolled; force it if you are sure"
-        )
-
-
-def plausibility(model: Model, speaker: SpeakerModels, tests: Sequence[Features]) -> Floats:
-    """For each test, how far it scores above a level that the true speaker hardly ever misses."""
-    scored = model.score(speaker, tests)
-    return np.asarray(scored.values - model.thresholds(scored.regimes, _LENIENT)).ravel()
-
-
 def _take(model: Model, channel: int | None, audio: Audio) -> Take:
     features = model.analyse(audio, channel=channel)
-    opening = features.opening(_MOST_JUDGED_SECONDS)
+    opening = features.opening(MOST_JUDGED_SECONDS)
     if opening is not features:  # A view would keep all the frames alive.
         opening = replace(opening, streams=tuple(each.copy() for each in opening.streams))
     return Take(Recording.of(features), model.system.voiceprint(features), opening)

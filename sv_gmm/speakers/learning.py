@@ -3,17 +3,20 @@
 Only enrolled speech decides what is learnt, so nothing that is learnt makes the next easier.
 """
 
+import math
 from dataclasses import replace
 from itertools import compress
 
 from sv_gmm.frontend.features import Features
-from sv_gmm.model.decision import OperatingPoint
+from sv_gmm.model.decision import DEFAULT_POINT, OperatingPoint
 from sv_gmm.model.model import Model
 from sv_gmm.model.voiceprint import Voiceprint
 from sv_gmm.speakers.records import Recording, fresh
 from sv_gmm.speakers.store import Store, Tables, check_compatible
 
-CONFIDENT = OperatingPoint(far=1e-4)
+CONFIDENT = OperatingPoint(threshold=math.log(1000))
+"""A calibrated ratio of 1000 comes from at most one impostor trial in 1000."""
+_CONFIDENT_UNCALIBRATED = OperatingPoint(far=1e-4)
 MOST_A_DAY, MOST_KEPT = 2, 12
 LEAST_SECONDS, MOST_SECONDS = 1.5, 5.0
 """Of speech in one learnt recording."""
@@ -40,5 +43,8 @@ def _is_confident(tables: Tables, name: str, features: Features) -> bool:
     is_enrolled = [not each.learnt for each in tables.recordings(name)]
     if not (enrolled := list(compress(tables.voiceprints(name), is_enrolled))):
         return False
-    anchor = tables.model.system.speakers([Voiceprint.pool(enrolled)])
-    return tables.model.decide(anchor, features, CONFIDENT).accepted
+    model = tables.model
+    anchor = model.system.speakers([Voiceprint.pool(enrolled)])
+    scored = model.score(anchor, [features])
+    points = DEFAULT_POINT, CONFIDENT if model.is_calibrated else _CONFIDENT_UNCALIBRATED
+    return all(scored.values >= model.thresholds(scored.regimes, point) for point in points)

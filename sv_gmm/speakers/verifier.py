@@ -16,9 +16,10 @@ from sv_gmm.model.decision import Decision, OperatingPoint
 from sv_gmm.model.model import Model
 from sv_gmm.progress import track
 from sv_gmm.speakers import learning, listening
-from sv_gmm.speakers.enrolment import outcome, read_takes, refuse_strangers
+from sv_gmm.speakers.enrolment import outcome, read_takes
 from sv_gmm.speakers.explanation import Explanation, explain
 from sv_gmm.speakers.gallery import Gallery
+from sv_gmm.speakers.guard import refuse_strangers
 from sv_gmm.speakers.identification import Identification, identify, open_set_point
 from sv_gmm.speakers.listening import Heard
 from sv_gmm.speakers.records import Enrolment, Recording, Speaker, fresh, speaker_name
@@ -294,6 +295,17 @@ class Verifier:
                 repeated = [each.source for each, _ in compress(own, (not f for f in is_fresh))]
                 enrolments.append(outcome(tables, name, added, repeated))
         return enrolments
+
+    def calibrate(self, *, far: float | None = None) -> Model:
+        """Set thresholds on the people enrolled, switch the store to them, and return its model."""
+        from sv_gmm.training.local import MAX_SPEAKERS, calibrate_enrolled
+
+        with self._store.open("read") as tables:
+            names = sorted(tables.checksums())
+            drawn = names[:: len(names) // (MAX_SPEAKERS + 1) + 1]
+            model = calibrate_enrolled([*map(tables.voiceprints, drawn)], tables.model, far)
+        self.use_model(model)
+        return model
 
     def use_model(self, model: Model | PathLike) -> None:
         """Switch the store to a calibration of its model. Nobody has to enrol again."""

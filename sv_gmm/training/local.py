@@ -17,6 +17,7 @@ from sv_gmm.frontend.batch import BatchAnalyser
 from sv_gmm.model.model import Model
 from sv_gmm.model.system import TEST
 from sv_gmm.model.trials import enrol_all
+from sv_gmm.model.voiceprint import Voiceprint
 from sv_gmm.scoring.calibration import Band, Calibration, LocalCalibration
 from sv_gmm.scoring.thresholds import Thresholds
 from sv_gmm.training.regression import cross_entropy
@@ -36,6 +37,7 @@ _PAIRS_PER_ERROR = 3
 """The rule of three: no error in n independent trials bounds the rate at 3 / n."""
 _RELAXATION_PER_SPEAKER, _MAX_RELAXATION = 0.5, 10
 _OFFSET_DOUBT = 0.05
+_SUSPECT_RATE = 0.02
 _MIN_SHARE_OF_BAND = 0.25
 _ALIKE = 0.15
 """How far a condition's severity may lie outside those heard, and the test still count as local."""
@@ -60,13 +62,34 @@ def calibrate(
     return calibrate_on(measure_protocol(model.system, protocol, enrolled, analyse), model, far)
 
 
+def calibrate_enrolled(
+    speakers: Sequence[Sequence[Voiceprint]], model: Model, far: float | None
+) -> Model:
+    """`calibrate`, given each speaker's voiceprints. Each is tried as all the other speakers.
+
+    There are no true trials: those within one sitting would say nothing of another day.
+    """
+    if len(speakers) < MIN_SPEAKERS:
+        raise DataError(
+            f"calibration needs at least {MIN_SPEAKERS} speakers; found {len(speakers)}"
+        )
+    system, latest = model.system, [own[-_MAX_TESTS:] for own in speakers]
+    tests = system.stored_tests([each for own in latest for each in own])
+    owners = np.repeat(np.arange(len(latest)), [len(own) for own in latest])
+    wanted = np.arange(len(speakers))[:, None] != owners
+    enrolled = system.speakers([Voiceprint.pool(own) for own in speakers])
+    rows, columns = np.nonzero(wanted)
+    sample = Sample(system.measure(enrolled, tests, wanted), rows, owners[columns])
+    return calibrate_on(sample, model, far)
+
+
 def calibrate_on(sample: Sample, model: Model, far: float | None) -> Model:
     """`calibrate`, given the measured trials."""
     by_band = [sample.select(sample.bands == band) for band in Band]
     heard = {
         band: own
         for band, own in zip(Band, by_band, strict=True)
-        if own.has_both_kinds and len(own) >= _MIN_SHARE_OF_BAND * len(sample)
+        if not own.is_target.all() and len(own) >= _MIN_SHARE_OF_BAND * len(sample)
     }
     if not heard:
         raise DataError("these speakers have too little speech to set thresholds on")
@@ -110,8 +133,14 @@ def _protocol(corpus: Corpus, model: Model, on_bad: OnBad | None) -> Protocol:
 def _moved(trained: Calibration, sample: Sample, *, shift: bool) -> Calibration:
     """So few speakers cannot refit the curve: they only shift it, and move its thresholds."""
     n_speakers, scores = len(np.unique(sample.enrolled)), trained.curve(sample.measures)
-    offset = _best_offset(scores, sample, _OFFSET_DOUBT / n_speakers) if shift else 0.0
+    can_shift = shift and sample.has_both_kinds
+    offset = _best_offset(scores, sample, _OFFSET_DOUBT / n_speakers) if can_shift else 0.0
     measured = Thresholds.of(sample.closest_impostors(scores))
+    if not sample.has_both_kinds and scores.max() < trained.thresholds.at(_SUSPECT_RATE):
+        # A store gives so few trials that their tail is mostly doubt, which is no cause to raise.
+        measured = Thresholds(
+            tuple(np.minimum(measured.values, trained.thresholds.values).tolist())
+        )
     # A few people may happen to sound unlike each other, so they can relax it only so far.
     least = trained.thresholds.relaxed(min(_RELAXATION_PER_SPEAKER * n_speakers, _MAX_RELAXATION))
     values = np.add(Thresholds.safest([measured, least]).values, offset)
@@ -132,14 +161,18 @@ def _record(model: Model, sample: Sample, band: Band, unheard: Sequence[Band]) -
     regime, n_speakers = len(Band) + band, len(np.unique(sample.enrolled))
     threshold, far = model.threshold(regime=regime)
     accepted = model.calibrator.calibrations[regime].curve(sample.measures) >= threshold
+    true = accepted[sample.is_target]
     n_pairs = n_speakers * (n_speakers - 1) // 2
     shown = _PAIRS_PER_ERROR / max(n_pairs, 1)
     summary = [
         f"Calibrated on {n_speakers} speakers, who make {n_pairs} pairs.",
-        f"The threshold for {100 * far:g}% false accepts is now {threshold:.2f}.",
-        f"On these speakers it accepts {accepted[~sample.is_target].mean():.1%} of impostor trials "
-        f"and rejects {1 - accepted[sample.is_target].mean():.1%} of true ones.",
-        "Expect more rejections on another day, if each speaker was recorded in one sitting.",
+        f"The threshold of `verify` for {100 * far:g}% false accepts is now {threshold:.2f}; "
+        f"the model's own is {model.threshold(regime=band)[0]:.2f}.",
+        f"On these speakers it accepts {accepted[~sample.is_target].mean():.1%} of impostor trials"
+        + (f" and rejects {1 - true.mean():.1%} of true ones." if len(true) else "."),
+        "`identify` and `listen` follow: their thresholds are higher, so that this rate is a "
+        "guest's chance of passing as anyone, and they name a speaker less often.",
+        "This says nothing of how often speakers will be recognised on a day that was not heard.",
         "Recordings made in clearly other conditions keep the model's own thresholds.",
     ]
     if shown > far:

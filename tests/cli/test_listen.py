@@ -156,3 +156,11 @@ def test_identify_takes_files_and_folders(cli, store):
     assert cli("identify absent.wav heard --skip-bad").status == 0
     assert cli("identify absent.wav gone.wav --skip-bad").status == 2
     assert "probably john" in cli("identify --threshold 1000", JOHN[2]).out
+
+
+def test_calibrate_needs_only_a_store(cli, store):
+    assert cli("calibrate").status == cli("calibrate -o own.npz").status == 2
+    cli("enroll stranger", STRANGER[0])
+    status, out, _ = cli("calibrate --far 0.02 -o own.npz --store", store)
+    assert (status, "Calibrated on 3 speakers" in out) == (0, True)
+    assert json.loads(cli("identify --json --model own.npz", JOHN[2]).out)["far"] == 0.02

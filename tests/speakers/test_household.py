@@ -1,11 +1,14 @@
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
 import numpy as np
 import pytest
 
-from sv_gmm import Cost, SettingsError, Verifier
+from sv_gmm import Cost, DataError, Model, SettingsError, SpeakerError, Verifier
 from sv_gmm.model.decision import OperatingPoint
+from sv_gmm.scoring.thresholds import RATES, Thresholds
 from sv_gmm.speakers import learning, records
+from sv_gmm.speakers.identification import open_set_thresholds
 from tests.speakers.voices import JOHN, LINDA, STRANGER, piece, small_model
 
 
@@ -102,9 +105,11 @@ def test_a_lax_accept_teaches_nothing(verifier, store):
 def test_what_was_learnt_does_not_vouch_for_more(verifier, store, monkeypatch):
     learner = Verifier(store, learn=True)
     with monkeypatch.context() as slip:
-        slip.setattr(learning, "CONFIDENT", OperatingPoint(threshold=-1000))
+        slip.setattr(learning, "_is_confident", lambda *_: True)
         learner.verify("john", STRANGER[0], threshold=-1000)
-    assert learner.verify("john", piece(STRANGER[0], 0.5, 4), far=learning.CONFIDENT.far)
+    assert learner.verify(
+        "john", piece(STRANGER[0], 0.5, 4), threshold=learning.CONFIDENT.threshold
+    )
     assert len(learnt(verifier)) == 1
 
 
@@ -113,3 +118,74 @@ def test_what_was_learnt_goes_with_an_enrolled_recording(verifier, store):
     first, second, _ = verifier.speaker("john").recordings
     assert len(verifier.remove("john", recording=first.id)) == 2
     assert verifier.speaker("john").recordings == [second]
+
+
+def with_thresholds(values):
+    """The bundled model, as if its worst conditions had called for these."""
+    model = Model.bundled()
+    own = tuple(replace(c, thresholds=Thresholds(tuple(values))) for c in model.calibrator.trained)
+    return replace(model, calibrator=replace(model.calibrator, trained=own), provenance={})
+
+
+def guests_named(model, mean, shared=0.0):
+    """Of normal ratios that are calibrated, but for something `shared` that lifts them all."""
+    scores = np.random.default_rng(0).normal(shared - mean, np.sqrt(2 * mean), (20_000, 6))
+    thresholds = open_set_thresholds(model, scores, np.zeros(6, int), OperatingPoint(far=0.05), 6)
+    return (scores >= thresholds).any(axis=1).mean()
+
+
+@pytest.mark.parametrize(("mean", "shared", "least"), [(3, 0, 0.02), (8, 0, 0.005), (1, 4, 0)])
+def test_guests_are_named_no_more_often_than_stated(mean, shared, least):
+    lax_then_strict = with_thresholds(np.where(RATES < 0.05, 50.0, -50.0))
+    assert least <= guests_named(lax_then_strict, mean, shared) <= 0.05
+
+
+def test_rivals_move_a_threshold_only_within_the_models_own():
+    model, point, regimes = with_thresholds(-2 * np.log(RATES)), OperatingPoint(), np.zeros(2, int)
+    apart, twins = np.array([30.0, -30.0]), np.array([30.0, 30.0])
+    assert open_set_thresholds(model, apart, regimes, point, 2)[0] == model.threshold()[0]
+    assert open_set_thresholds(model, twins, regimes, point, 2)[0] == pytest.approx(
+        model.threshold(n_speakers=2)[0]
+    )
+
+
+def test_the_guard_blames_the_minority_however_long_it_speaks():
+    verifier, short = Verifier(), [piece(clip, 0.5, 3) for clip in LINDA]
+    with pytest.raises(SpeakerError, match=r"john-1.flac: clearly not .* the other 3 recordings"):
+        verifier.enroll("linda", [JOHN[0], *short])
+    with pytest.raises(SpeakerError, match="neither is the majority"):
+        verifier.enroll("linda", [JOHN[0], LINDA[0]])
+    with pytest.raises(SpeakerError, match=r"^[^<]*john-1[^<]*stranger-1[^<]*$"):
+        verifier.enroll("linda", [JOHN[0], STRANGER[0], *short])
+    assert len(verifier.enroll("linda", short).added) == 3
+
+
+def test_a_store_is_calibrated_on_its_own_people(verifier):
+    with pytest.raises(DataError, match="at least 3"):
+        verifier.calibrate()
+    verifier.enroll("stranger", STRANGER[0])
+    before = verifier.verify("john", JOHN[2])
+    first = verifier.calibrate()
+    after = verifier.verify("john", JOHN[2])
+    assert after.score == pytest.approx(before.score, abs=1e-4)
+    assert after.threshold <= before.threshold
+    assert not any("true ones" in line for line in first.provenance["calibration"]["summary"])
+    assert verifier.calibrate().to_bytes() == first.to_bytes()
+
+
+def test_people_who_sound_alike_raise_the_thresholds():
+    verifier = Verifier()
+    for number, clip in enumerate(JOHN):
+        verifier.enroll(f"john {number}", clip)
+    assert verifier.identify(JOHN[0])
+    before = verifier.identify(JOHN[0]).threshold
+    verifier.calibrate()
+    assert verifier.identify(JOHN[0]).threshold > before
+
+
+def test_a_model_that_scores_frames_needs_recordings_to_calibrate():
+    verifier = Verifier(model=small_model())
+    for clip in (JOHN[0], LINDA[0], STRANGER[0]):
+        verifier.enroll(clip.stem, clip)
+    with pytest.raises(SettingsError, match="recordings themselves"):
+        verifier.calibrate()
