@@ -17,7 +17,7 @@ from sv_gmm.pool import allow_processes
 
 TUNING_SETS = ("dev", "an4", "accent", "children", "phrase")
 HOME_SPEAKERS, COMMAND_SPEAKERS = 110, 50
-CALIBRATION = {"rooms": 140, "distortions": 840}
+CALIBRATION = {"rooms": 280, "distortions": 1820}
 CREDIT = [
     "LibriSpeech: Panayotov, Chen, Povey and Khudanpur (2015), CC BY 4.0",
     "Common Voice: Ardila et al. (2020), Mozilla and its contributors, CC0",
@@ -74,6 +74,8 @@ def settings(speech: Path, scratch: Path) -> dict[str, dict[str, object]]:
 
 def build(speech: Path, cache: Path | None) -> sv_gmm.Model:
     training, tuning = speech_sets(speech)
+    # LibriSpeech and the phrase set both number their speakers.
+    training = [replace(each, speaker=f"training {each.speaker}") for each in training]
     for protocol in tuning.values():
         check_leakage(training, protocol)
     with TemporaryDirectory() as scratch, allow_processes():

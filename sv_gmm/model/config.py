@@ -120,7 +120,7 @@ class Config:
 
     def weights(self, band: Band) -> dict[int, float]:
         """The subsystems that score the trials of a band, by index, with their weights."""
-        wanted = "wide" if band is Band.WIDE else "telephone"
+        wanted = "telephone" if band.by_telephone else "wide"
         every = {index: each.weight for index, each in enumerate(self.subsystems)}
         return {i: each for i, each in every.items() if self.subsystems[i].band == wanted} or every
 

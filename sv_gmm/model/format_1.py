@@ -43,7 +43,7 @@ def migrate(config: Config, header: Mapping[str, Any], arrays: Arrays) -> tuple[
 
     saved = {Band[name.upper()]: each for name, each in header["bands"].items()}
     trained, current = [], []
-    for band in (Band(max(each, min(saved))) for each in Band):
+    for band in (each if each in saved else min(saved) for each in Band):
         curve = _curve(saved[band]["curve"], config.weights(band), backends)
         trained.append(Calibration(curve, Thresholds(tuple(saved[band]["trained"]["values"]))))
         current.append(Calibration(curve, Thresholds(tuple(saved[band]["thresholds"]["values"]))))

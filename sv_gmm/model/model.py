@@ -155,7 +155,7 @@ class Model:
             far=far,
             seconds=test.seconds,
             speech_seconds=test.speech_seconds,
-            telephone_band=regime % len(Band) != Band.WIDE,
+            telephone_band=Band(regime % len(Band)).by_telephone,
             advice=advise(speaker, test) if doubtful else None,
         )
 

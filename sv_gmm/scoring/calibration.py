@@ -12,6 +12,9 @@ from sv_gmm.scoring.curve import Curve, Measures
 from sv_gmm.scoring.thresholds import Thresholds
 from sv_gmm.settings import check_range
 
+_NOTICEABLE = 0.25
+"""The severity from which a condition on both sides counts as a shared distortion."""
+
 
 @dataclass(frozen=True, kw_only=True)
 class CalibrationOptions:
@@ -34,17 +37,25 @@ class CalibrationOptions:
 
 
 class Band(IntEnum):
-    """How many sides of a trial are telephone-band."""
+    """Each has its own thresholds, since impostors score higher where a voice is harder to hear."""
 
     WIDE = 0
     MIXED = 1
+    """One side is telephone-band."""
     TELEPHONE = 2
+    DISTORTED = 3
+    """Both sides are wideband, and share a distortion."""
+
+    @property
+    def by_telephone(self) -> bool:
+        return self in (Band.MIXED, Band.TELEPHONE)
 
 
 def bands_of(enrolments: Floats, tests: Floats) -> Integers:
     """The `Band` of each trial, from its two sides' conditions."""
-    narrow = enrolments[..., NARROWBAND] > 0.5, tests[..., NARROWBAND] > 0.5
-    return np.add(*narrow, dtype=np.int8)
+    both = (enrolments > _NOTICEABLE) & (tests > _NOTICEABLE)
+    narrow = np.add(enrolments[..., NARROWBAND] > 0.5, tests[..., NARROWBAND] > 0.5, dtype=np.int8)
+    return np.where(both[..., :NARROWBAND].any(axis=-1) & (narrow == 0), Band.DISTORTED, narrow)
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,7 +78,7 @@ class LocalCalibration:
 
 @dataclass(frozen=True, eq=False)
 class Calibrator:
-    """A trial's *regime* is the index of its calibration: its band, plus 3 if judged locally."""
+    """A trial's *regime* is the index of its calibration: its band, plus 4 if judged locally."""
 
     trained: tuple[Calibration, ...]
     """One for each `Band`. Nothing changes them after training."""

@@ -19,6 +19,7 @@ Measures: TypeAlias = Mapping[str, Floats]
 """Scores and quality measures by name, with a value for each trial."""
 
 UNBOUNDED = 1e8
+_BLOCK_TRIALS = 2048
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -89,8 +90,12 @@ class Curve:
 
     def __call__(self, measures: Measures) -> Floats:
         scores = columns(measures, self.scores)
-        outputs = self.network(columns(measures, self.qualities).clip(self.low, self.high))
-        return combine(outputs, self.ramps(scores))
+        qualities = columns(measures, self.qualities).clip(self.low, self.high)
+        llrs = np.empty(len(scores))
+        for start in range(0, len(scores), _BLOCK_TRIALS):
+            block = slice(start, start + _BLOCK_TRIALS)
+            llrs[block] = combine(self.network(qualities[block]), self.ramps(scores[block]))
+        return llrs
 
     def shifted(self, shift: float) -> Self:
         output = self.network.output.copy()

@@ -23,20 +23,20 @@ from sv_gmm.training.regression import fit_curve
 from sv_gmm.training.samples import Sample, measure_protocol
 from sv_gmm.training.simulation import Condition, Listener, measure_scenes, plan_scenes
 
-_COVERED_QUANTILE = 0.999
+_COVERED_QUANTILE = 0.997
 _MIN_SHARE_OF_BAND = 0.25
-_MIN_IMPOSTORS = 5000
-"""A family of distortions with fewer impostor trials counts only together with the others."""
 
 
 @dataclass(frozen=True, eq=False)
 class Group:
-    """Trials of one protocol in one condition. Thresholds must hold for each of its `labels`."""
+    """Trials of one protocol in one condition. `labels` say what both sides share."""
 
     sample: Sample
     protocol: int
     labels: Sequence[str]
     is_simulated: bool
+    families: Sequence[str] = ()
+    """The distortions on either side."""
 
 
 def measure_groups(
@@ -55,7 +55,13 @@ def measure_groups(
     for scene, sample in measure_scenes(system, scenes, sounds):
         labels = scene.test.families if scene.is_shared else ["one side"]
         groups.append(
-            Group(sample.renumbered(firsts[scene.protocol]), scene.protocol, labels, True)
+            Group(
+                sample.renumbered(firsts[scene.protocol]),
+                scene.protocol,
+                labels,
+                True,
+                scene.test.families,
+            )
         )
     return [each for each in groups if each.sample.has_both_kinds]
 
@@ -71,26 +77,23 @@ def fit_calibrator(
     weights, bands = _weights(groups), pooled.bands
     by_subsystems = defaultdict(list)
     for band in Band:
-        by_subsystems[tuple(config.weights(band))].append(band)
+        by_subsystems[tuple(config.weights(band).items())].append(band)
 
     calibrations: dict[Band, Calibration] = {}
-    for own_bands in by_subsystems.values():
+    for subsystems, own_bands in by_subsystems.items():
         chosen = _among(bands, own_bands)
-        sample, subsystems = pooled.select(chosen), config.weights(own_bands[0])
+        sample = pooled.select(chosen)
         if config.calibration.method == "logistic":
-            scores, qualities = _inputs(list(pooled.measures), list(subsystems))
-            curve, llrs = fit_curve(sample, weights[chosen], scores, qualities, config.seed)
-            thresholds = _safest(sample, llrs, numbers[chosen], groups, sexes_are_mixed)
-            calibrations |= dict.fromkeys(own_bands, Calibration(curve, thresholds))
-            continue
-        curve = Curve.mean({f"{index}.{MAIN}": each for index, each in subsystems.items()})
-        for band in own_bands:  # Raw scores differ from band to band.
-            chosen = _among(bands, [band])
-            sample = pooled.select(chosen)
-            thresholds = _safest(
-                sample, curve(sample.measures), numbers[chosen], groups, sexes_are_mixed
-            )
-            calibrations[band] = Calibration(curve, thresholds)
+            inputs = _inputs(list(pooled.measures), [index for index, _ in subsystems])
+            curve, scores = fit_curve(sample, weights[chosen], *inputs, config.seed)
+        else:
+            curve = Curve.mean({f"{index}.{MAIN}": weight for index, weight in subsystems})
+            scores = curve(sample.measures)
+        for band in own_bands:
+            own = _among(bands[chosen], [band])
+            trials = Sample({}, sample.enrolled[own], sample.tested[own])
+            found = _safest(trials, scores[own], numbers[chosen][own], groups, sexes_are_mixed)
+            calibrations[band] = Calibration(curve, found)
     return Calibrator(tuple(calibrations[band] for band in Band), _covered(system, pooled, config))
 
 
@@ -104,7 +107,7 @@ def _by_line(system: System, protocol: Protocol) -> Iterator[tuple[str, Sample]]
 
 
 def _among(bands: Integers, wanted: Sequence[Band]) -> Integers:
-    """The trials of some bands. A model of telephone speech has no others to offer for the wide."""
+    """The trials of some bands or, if those hardly occur, all of them."""
     chosen = np.flatnonzero(np.isin(bands, wanted))
     return chosen if len(chosen) > 0.02 * len(bands) else np.arange(len(bands))
 
@@ -133,25 +136,17 @@ def _inputs(names: Sequence[str], subsystems: Sequence[int]) -> tuple[list[str],
 def _safest(
     sample: Sample, scores: Floats, numbers: Integers, groups: Sequence[Group], mixed: bool
 ) -> Thresholds:
-    """Thresholds that hold on each real set, and under each family of distortions."""
-    impostors, simulated = defaultdict(list), []
+    """Thresholds that hold on each real set, and over all the simulated conditions."""
+    real: list[Floats] = []
+    simulated: list[Floats] = []
     for number in np.unique(numbers):
-        group, chosen = groups[number], np.flatnonzero(numbers == number)
-        own = Sample({}, sample.enrolled[chosen], sample.tested[chosen])
+        group, own = groups[number], sample.select(chosen := np.flatnonzero(numbers == number))
         if own.is_target.all() or len(own) < _MIN_SHARE_OF_BAND * len(group.sample):
             continue
         found = own.closest_impostors(scores[chosen]) if mixed else scores[chosen][~own.is_target]
-        simulated += [found] * group.is_simulated
-        for label in group.labels:
-            impostors[label, group.is_simulated].append(found)
-    joined = {key: np.concatenate(each) for key, each in impostors.items()}
-    kept = [
-        each
-        for (_, is_simulated), each in joined.items()
-        if not is_simulated or len(each) >= _MIN_IMPOSTORS
-    ]
-    kept += [np.concatenate(simulated)] if simulated else []
-    return Thresholds.safest([Thresholds.of(each) for each in kept or [scores[~sample.is_target]]])
+        (simulated if group.is_simulated else real).append(found)
+    sets = [*real, np.concatenate(simulated)] if simulated else real
+    return Thresholds.safest([Thresholds.of(each) for each in sets or [scores[~sample.is_target]]])
 
 
 def _covered(system: System, sample: Sample, config: Config) -> Floats:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from sv_gmm.arrays import Floats, Integers
+from sv_gmm.arrays import Floats
 from sv_gmm.cache import content_key, save_arrays
 from sv_gmm.frontend.sounds import Sounds
 from sv_gmm.mixture.starts import STARTS
@@ -17,6 +17,7 @@ from sv_gmm.scoring.compact import coarsen
 from sv_gmm.scoring.comparison import Cosine
 from sv_gmm.scoring.embedding import EmbeddingOptions, SaturatedShifts
 from sv_gmm.scoring.transforms import Centring, LengthNormalisation, Projection
+from sv_gmm.training.adam import Adam
 from sv_gmm.training.gradients import Parameters, loss_and_gradient, mixture_of
 from sv_gmm.training.pieces import Pieces, invertible
 from sv_gmm.training.shards import Shard
@@ -29,8 +30,6 @@ _RIVALS = 3000
 _MARGIN, _DROPOUT = 0.2, 0.15
 _RATES = Parameters(7e-3, 2e-2, 2e-2, 2e-2, 2e-3, 2e-4, 2e-3)
 _DECAYS = Parameters(0.0, 0.0, 0.0, 0.0, 0.5, 0.0, 0.5)
-_MOMENTUM, _MEMORY = 0.9, 0.99
-_WARM_UP_STEPS = 30
 _COHORT_FRAMES = 500
 
 
@@ -91,10 +90,10 @@ def _learn(
         voices=rng.normal(0, 0.02, (pieces.n_voices, settings.size)),
     )
     parameters = Parameters(*(each.astype(np.float32) for each in first))
-    optimisers = Parameters(*map(_Adam, parameters, _RATES, _DECAYS))
 
     per_step = _BATCH * sum(_PIECE_FRAMES) / 2
     n_steps = min(math.ceil(settings.epochs * pieces.n_frames / per_step), settings.max_steps)
+    optimisers = [Adam(*each, n_steps) for each in zip(parameters, _RATES, _DECAYS, strict=True)]
     for step in track(range(1, n_steps + 1), "Embedding", n_steps):
         frames, voices = pieces.draw(_BATCH, int(rng.integers(*_PIECE_FRAMES)), rng)
         rivals = np.union1d(voices, rng.integers(pieces.n_voices, size=_RIVALS))
@@ -107,36 +106,9 @@ def _learn(
             kept.astype(np.float32),
             margin=_MARGIN * min(1, 3 * step / n_steps),
         )
-        pace = min(step / _WARM_UP_STEPS, 1, 1.5 * (1 - step / n_steps) + 0.01)
         for optimiser, own in zip(optimisers, gradient, strict=True):
-            optimiser.step(
-                own, pace, step, rivals if optimiser is optimisers.voices else slice(None)
-            )
+            optimiser.step(own, rivals if own is gradient.voices else slice(None))
 
     # The standardisation becomes part of the rotation and the means.
     rotation = parameters.rotation / spread[:, None]
     return parameters._replace(rotation=rotation, means=parameters.means + centre @ rotation)
-
-
-class _Adam:
-    """Adam with decoupled weight decay (Loshchilov and Hutter, 2019), on one array in place."""
-
-    def __init__(self, values: Floats, rate: float, decay: float) -> None:
-        self._values, self._rate, self._decay = values, rate, decay
-        self._mean, self._square = np.zeros_like(values), np.zeros_like(values)
-
-    def step(self, gradient: Floats, pace: float, count: int, rows: Integers | slice) -> None:
-        """Take step number `count`. `gradient`, which is overwritten, is that of `rows`."""
-        values, mean, square = self._values[rows], self._mean[rows], self._square[rows]
-        mean *= _MOMENTUM
-        mean += gradient
-        square *= _MEMORY
-        square += np.square(gradient, out=gradient)
-        change = np.sqrt(square, out=gradient)
-        change += 1e-9
-        np.divide(mean, change, out=change)
-        change *= pace * self._rate * (1 - _MEMORY**count) ** 0.5 / (1 - _MOMENTUM**count)
-        values *= 1 - pace * self._rate * self._decay
-        values -= change
-        if not isinstance(rows, slice):  # Those were copies.
-            self._values[rows], self._mean[rows], self._square[rows] = values, mean, square

@@ -151,7 +151,7 @@ def _best_offset(llrs: Floats, sample: Sample, ridge: float) -> float:
     from scipy.optimize import minimize_scalar
 
     def loss(offset: float) -> float:
-        entropy, _ = cross_entropy(llrs + offset, sample.is_target, np.ones(len(llrs)))
+        entropy, _ = cross_entropy(llrs + offset, sample.is_target)
         return entropy + ridge * offset**2 / 2
 
     return float(minimize_scalar(loss).x)

@@ -11,18 +11,20 @@ from sv_gmm.model.system import ENROLMENT, TEST
 from sv_gmm.parallel import distribute
 from sv_gmm.progress import track
 from sv_gmm.scoring.curve import Curve, Network, Ramps, columns, combine, softplus
+from sv_gmm.training.adam import Adam
 from sv_gmm.training.samples import Sample
 
 PRIOR = 0.1
 
 _FOLDS = 4
-_UNITS = 24
+_UNITS = 96
 _KNOTS = np.array([-1.0, 1.0, 2.0, 3.0, 4.5, 7.0])
 """In standard deviations of the mean score."""
-_DOUBT = 0.1
-"""The ridge on the network's weights, times the number of speakers."""
-_ITERATIONS = 150
-_MAX_TRIALS = 200_000
+_JITTER = 2.0
+"""Over the root of the number of speakers: the noise on the measures that hides who is who."""
+_TARGETS, _IMPOSTORS = 192, 832
+_TRIALS_PER_STEP, _STEPS = 400, (800, 3000)
+_RATE, _DECAY = 4e-3, 0.1
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,7 +37,9 @@ class _Problem:
     weights: Floats
     folds: Integers
     """(2, trials): those of the enrolled and the tested speaker."""
-    ridge: float
+    twins: Integers
+    """For each measure, the column of the same measure of the other side."""
+    n_speakers: int
 
 
 def fit_curve(
@@ -50,7 +54,7 @@ def fit_curve(
     raw, inputs = columns(sample.measures, scores), columns(sample.measures, qualities)
     ramps = _ramps(raw[~sample.is_target])
     # Either side could be the enrolment, so each measure has one scale and range for both.
-    twins = [qualities.index(_other_side(name)) for name in qualities]
+    twins = np.array([qualities.index(_other_side(name)) for name in qualities])
     both = np.vstack([inputs, inputs[:, twins]])
     centre, spread = (
         both.mean(axis=0),
@@ -58,21 +62,19 @@ def fit_curve(
     )
     spread = np.maximum(spread, 1e-3)
     low, high = both.min(axis=0), both.max(axis=0)
-    inputs = ((inputs - centre) / spread).astype(np.float32)
+    inputs = np.ascontiguousarray((inputs - centre) / spread, np.float32)
 
     speakers, places = np.unique([sample.enrolled, sample.tested], return_inverse=True)
     folds = (rng.permutation(len(speakers)) % _FOLDS)[places].reshape(2, -1)
-    whole = _Problem(
+    problem = _Problem(
         inputs,
         ramps(raw).astype(np.float32),
         sample.is_target,
         weights,
         folds,
-        _DOUBT / len(speakers),
+        twins,
+        len(speakers),
     )
-    problem = _thinned(whole, raw.mean(axis=1), rng)
-    swapped = rng.random(len(problem.weights)) < 0.5
-    problem.qualities[swapped] = problem.qualities[swapped][:, twins]
     tasks = range(min(_FOLDS, len(speakers)))
     networks = list(
         track(distribute(partial(_fit, problem, seed), tasks), "Calibrating", len(tasks))
@@ -81,29 +83,31 @@ def fit_curve(
     unseen = np.empty(len(sample))
     for fold, network in enumerate(networks):
         own = folds[0] == fold
-        unseen[own] = combine(network(inputs[own]), whole.ramps[own])
+        unseen[own] = combine(network(inputs[own]), problem.ramps[own])
     network = Network.average(networks)
     scaled = network.hidden[:-1] / spread[:, None]
     hidden = np.vstack([scaled, network.hidden[-1] - centre @ scaled])
     curve = Curve(
         scores=tuple(scores),
         qualities=tuple(qualities),
-        low=low.astype(np.float64),
-        high=high.astype(np.float64),
-        network=replace(network, hidden=hidden.astype(np.float64)),
+        low=low,
+        high=high,
+        network=replace(network, hidden=hidden),
         ramps=ramps,
     )
     return curve, unseen
 
 
-def cross_entropy(llrs: Floats, is_target: Mask, weights: Floats) -> tuple[float, Floats]:
-    """The loss, and its gradient by each ratio. Each kind of trial weighs as `PRIOR` says."""
-    shares = weights * np.where(
-        is_target, PRIOR / weights[is_target].sum(), (1 - PRIOR) / weights[~is_target].sum()
-    )
+def cross_entropy(llrs: Floats, is_target: Mask, doubt: float = 0) -> tuple[float, Floats]:
+    """The loss, and its gradient by each ratio. Each kind of trial weighs as `PRIOR` says.
+
+    Labels count as wrong with the chance `doubt` (Platt, 1999), so few speakers give modest ratios.
+    """
+    n_targets = np.count_nonzero(is_target)
+    shares = np.where(is_target, PRIOR / n_targets, (1 - PRIOR) / (len(is_target) - n_targets))
     odds = llrs + float(np.log(PRIOR / (1 - PRIOR)))
-    loss = shares @ softplus(np.where(is_target, -odds, odds))
-    return float(loss), shares * (_logistic(odds) - is_target)
+    labels = np.where(is_target, 1 - doubt, doubt * PRIOR)
+    return float(shares @ (softplus(odds) - labels * odds)), shares * (_logistic(odds) - labels)
 
 
 def _other_side(name: str) -> str:
@@ -130,62 +134,54 @@ def _ramps(impostors: Floats) -> Ramps:
     return Ramps.join([replace(own, base=own.base - impostors.mean(axis=0) * scales), stretches])
 
 
-def _thinned(problem: _Problem, scores: Floats, rng: np.random.Generator) -> _Problem:
-    """Fewer of the many easy impostors, with those kept weighing as much as all did."""
-    hardness = np.where(
-        problem.is_target, 1, (scores.argsort().argsort() / len(scores)) ** 3 + 0.03
-    )
-    chances = hardness * problem.weights / problem.weights.mean()
-    chances = np.minimum(chances * _MAX_TRIALS / chances.sum(), 1)
-    kept = rng.random(len(scores)) < chances
-    return _Problem(
-        problem.qualities[kept],
-        problem.ramps[kept],
-        problem.is_target[kept],
-        problem.weights[kept] / chances[kept],
-        problem.folds[:, kept],
-        problem.ridge,
+def gradients(
+    network: Network, inputs: Floats, ramps: Floats, is_target: Mask, doubt: float = 0
+) -> tuple[float, Network]:
+    """The loss on some trials, and its gradient by each of the network's weights."""
+    units = network.units(inputs)
+    outputs = units @ network.output[:-1] + network.output[-1]
+    loss, d_llrs = cross_entropy(combine(outputs, ramps), is_target, doubt)
+    d_outputs = _logistic(outputs)
+    d_outputs[:, 0] = 1
+    d_outputs[:, 1:] *= ramps
+    d_outputs *= d_llrs[:, None]
+    d_units = (d_outputs @ network.output[:-1].T) * (units > 0)
+    return loss, Network(
+        hidden=np.vstack([inputs.T @ d_units, d_units.sum(axis=0)]),
+        output=np.vstack([units.T @ d_outputs, d_outputs.sum(axis=0)]),
     )
 
 
 def _fit(problem: _Problem, seed: int, fold: int) -> Network:
-    from scipy.optimize import minimize
-
+    rng, same = np.random.default_rng([seed, fold]), problem.is_target
     used = (problem.folds != fold).all(axis=0)
-    if len(np.unique(problem.is_target[used])) < 2:  # Two speakers cannot spare one.
+    if same[used].all() or not same[used].any():  # Two speakers cannot spare one.
         used[:] = True
-    inputs, ramps = problem.qualities[used], problem.ramps[used]
-    is_target, weights = problem.is_target[used], problem.weights[used]
-    shapes = (inputs.shape[1] + 1, _UNITS), (_UNITS + 1, 1 + ramps.shape[1])
+    n_steps = int(np.clip(len(same) // _TRIALS_PER_STEP, *_STEPS))
 
-    def unpack(values: Floats) -> Network:
-        hidden, output = np.split(values.astype(np.float32), [shapes[0][0] * _UNITS])
-        return Network(hidden=hidden.reshape(shapes[0]), output=output.reshape(shapes[1]))
+    def draw(kind: Mask, count: int) -> Integers:
+        chances = problem.weights * (used & kind)
+        return rng.choice(len(same), (n_steps, count), p=chances / chances.sum())
 
-    def objective(values: Floats) -> tuple[float, Floats]:
-        network = unpack(values)
-        units = network.units(inputs)
-        outputs = units @ network.output[:-1] + network.output[-1]
-        loss, d_llrs = cross_entropy(combine(outputs, ramps), is_target, weights)
-        d_outputs = np.column_stack(
-            [np.ones(len(ramps), np.float32), _logistic(outputs[:, 1:]) * ramps]
-        )
-        d_outputs *= d_llrs.astype(np.float32)[:, None]
-        d_units = (d_outputs @ network.output[:-1].T) * (units > 0)
-        parts = inputs.T @ d_units, d_units.sum(axis=0), units.T @ d_outputs, d_outputs.sum(axis=0)
-        change = ridges * (values - rest)
-        return loss + float(change @ (values - rest)) / 2, np.concatenate(parts, axis=None) + change
-
-    hidden, output = np.zeros(shapes[0]), np.zeros(shapes[1])
-    output[-1] = [-3, *[-1.5] * ramps.shape[1]]
-    rest = np.concatenate([hidden, output], axis=None)
-    ridges = np.full(len(rest), problem.ridge)
-    ridges[-shapes[1][1] :] /= 10  # Few speakers should still set the offset and the slopes.
-    start = rest + np.random.default_rng([seed, fold]).normal(0, 0.05, len(rest))
-    found = minimize(
-        objective, start, jac=True, method="L-BFGS-B", options={"maxiter": _ITERATIONS}
+    width, n_ramps = problem.qualities.shape[1], problem.ramps.shape[1]
+    network = Network(
+        hidden=rng.normal(0, 0.5 / width**0.5, (width + 1, _UNITS)).astype(np.float32),
+        output=rng.normal(0, 0.005, (_UNITS + 1, 1 + n_ramps)).astype(np.float32),
     )
-    return unpack(found.x)
+    network.output[-1] = [-3, *[-1.5] * n_ramps]
+    hidden, output = (
+        Adam(each, _RATE, _DECAY, n_steps) for each in (network.hidden, network.output)
+    )
+    jitter, doubt = _JITTER / problem.n_speakers**0.5, 1 / (2 * problem.n_speakers) ** 2
+    noise = rng.normal(0, jitter, (16 * (_TARGETS + _IMPOSTORS), width)).astype(np.float32)
+    for step, rows in enumerate(np.hstack([draw(same, _TARGETS), draw(~same, _IMPOSTORS)])):
+        inputs = problem.qualities[rows]
+        inputs = inputs[:, problem.twins] if step % 2 else inputs
+        inputs += noise[rng.integers(len(noise) - len(rows)) :][: len(rows)]
+        _, gradient = gradients(network, inputs, problem.ramps[rows], same[rows], doubt)
+        hidden.step(gradient.hidden)
+        output.step(gradient.output)
+    return network
 
 
 def _logistic(values: Floats) -> Floats:

@@ -82,6 +82,13 @@ def speakers_of(trials: Trials) -> tuple[Integers, Integers]:
     links = trials.model_index[same], n_models + trials.test_index[same]
     graph = coo_array((same[same], links), shape=(n_models + len(trials.tests),) * 2)
     numbers = connected_components(graph, directed=False)[1]
+    # Targets across two sessions make two groups of one speaker. They never meet each other, and
+    # they meet the same impostors.
+    pairs = numbers[trials.model_index[~same]], numbers[n_models + trials.test_index[~same]]
+    rivals = coo_array((~same[~same], pairs), shape=(numbers.max() + 1,) * 2).tolil().rows
+    firsts: dict[object, int] = {}
+    merged = [firsts.setdefault(tuple(each) or place, place) for place, each in enumerate(rivals)]
+    numbers = np.array(merged)[numbers]
     return numbers[:n_models], numbers[n_models:]
 
 

@@ -4,13 +4,14 @@ from scipy.stats import norm
 
 import sv_gmm
 from sv_gmm import Config
+from sv_gmm.corpus.types import Trials
 from sv_gmm.frontend.quality import CONDITIONS
 from sv_gmm.scoring.calibration import Band
 from sv_gmm.scoring.curve import Curve
 from sv_gmm.settings import merge
 from sv_gmm.training import calibration
 from sv_gmm.training.calibration import Group, fit_calibrator
-from sv_gmm.training.samples import Sample
+from sv_gmm.training.samples import Sample, speakers_of
 from sv_gmm.training.simulation import Condition
 from tests.configs import SMALL
 from tests.training.samples import everyone_against_everyone
@@ -37,17 +38,30 @@ def no_fitting(monkeypatch):
     monkeypatch.setattr(calibration, "fit_curve", fit_curve)
 
 
-@pytest.mark.parametrize("simulated", [False, True])
-def test_thresholds_hold_on_the_hardest_set_or_family(classic, simulated):
-    easy = [group("as it is"), *(group(name, simulated=simulated) for name in "abc")]
-    hard = group("hum", simulated=simulated, impostors=2)
-    assert threshold(classic, [*easy, hard]) == pytest.approx(norm.isf(0.01, 2), abs=0.1)
+def test_thresholds_hold_on_the_hardest_set(classic):
+    groups = [*map(group, "abc"), group("hardest", impostors=2)]
+    assert threshold(classic, groups) == pytest.approx(norm.isf(0.01, 2), abs=0.1)
 
 
-def test_families_with_few_trials_count_together(classic):
+def test_a_shared_distortion_has_thresholds_of_its_own(classic):
+    groups = [group("as it is"), group("music", simulated=True, impostors=2, music=0.7)]
+    fitted = fit_calibrator(classic.system, groups, classic.config, sexes_are_mixed=False)
+    found = [fitted.trained[each].thresholds.at(0.01) for each in (Band.WIDE, Band.DISTORTED)]
+    assert found == pytest.approx([norm.isf(0.01), norm.isf(0.01, 2)], abs=0.15)
+
+
+def test_simulated_conditions_count_together(classic):
     rare = [group(name, simulated=True, repeats=2, impostors=2) for name in "abc"]
     found = threshold(classic, [group("as it is"), *rare])
     assert found == pytest.approx(norm.isf(0.01, 2), abs=0.2)
+
+
+def test_two_sessions_of_one_speaker_are_one_speaker():
+    sessions = [speaker + session for speaker in "abc" for session in "12"]
+    rows = [(a, b, a[0] == b[0]) for a in sessions for b in sessions if a != b]
+    models, _ = speakers_of(trials := Trials.of(rows))
+    numbers = dict(zip(trials.models, models, strict=True))
+    assert numbers["a1"] == numbers["a2"] != numbers["b1"] == numbers["b2"]
 
 
 def test_the_closest_impostors_are_each_speakers_higher_half():

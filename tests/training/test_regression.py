@@ -1,11 +1,10 @@
 import numpy as np
 import pytest
-from scipy import optimize
 from scipy.stats import norm
 
-from sv_gmm import parallel
 from sv_gmm.evaluation.metrics import evaluate
-from sv_gmm.training.regression import cross_entropy, fit_curve
+from sv_gmm.scoring.curve import Network
+from sv_gmm.training.regression import cross_entropy, fit_curve, gradients
 from sv_gmm.training.samples import Sample
 
 ROOMS = ["enrolment.room", "test.room"]
@@ -55,7 +54,6 @@ def test_a_higher_score_is_never_worse_whatever_the_quality(two_rooms, room):
     assert llrs[0] < -10
 
 
-@pytest.mark.xfail(reason="a curve fitted on two speakers is far too sure")
 def test_a_few_separable_trials_give_modest_ratios():
     measures = trials(np.array([0.0, 0.1, 5, 5.1]), 0.0)
     curve, _ = fitted(Sample(measures, np.array([0, 1, 0, 1]), np.array([1, 0, 0, 1])))
@@ -76,25 +74,22 @@ def test_thresholds_get_ratios_from_networks_that_never_met_the_speaker():
 
 
 def test_the_cross_entropy_is_the_prior_s_entropy_for_ratios_that_say_nothing():
-    is_target, weights = np.arange(9) < 4, np.arange(1.0, 10)
-    loss, gradient = cross_entropy(np.zeros(9), is_target, weights)
+    is_target = np.arange(9) < 4
+    loss, gradient = cross_entropy(np.zeros(9), is_target)
     assert loss == pytest.approx(-0.1 * np.log(0.1) - 0.9 * np.log(0.9))
     assert gradient.sum() == pytest.approx(0, abs=1e-12)
 
 
-def test_the_optimiser_is_given_the_gradient_of_its_loss(monkeypatch):
-    rng, slopes = np.random.default_rng(0), []
+def test_the_gradient_is_that_of_the_loss():
+    rng = np.random.default_rng(0)
+    inputs, ramps, is_target = rng.normal(size=(50, 4)), rng.normal(size=(50, 3)), np.arange(50) < 9
+    hidden, output = rng.normal(size=(5, 6)), rng.normal(0, 0.3, (7, 4))
+    towards = rng.normal(size=hidden.shape), rng.normal(size=output.shape)
 
-    def probe(objective, start, **_):
-        point = start + rng.normal(0, 0.2, len(start))
-        gradient = objective(point)[1]
-        for direction in rng.normal(size=(4, len(start))):
-            ahead, behind = (objective(point + step * direction)[0] for step in (1e-3, -1e-3))
-            slopes.append(((ahead - behind) / 2e-3, gradient @ direction))
-        return optimize.OptimizeResult(x=start)
+    def at(step):
+        network = Network(hidden=hidden + step * towards[0], output=output + step * towards[1])
+        return gradients(network, inputs, ramps, is_target)
 
-    monkeypatch.setattr(optimize, "minimize", probe)
-    with parallel.threads(1):
-        fitted(gaussian_sample(rng, n=500))
-    assert len(slopes) == 16
-    np.testing.assert_allclose(*np.transpose(slopes), rtol=0.01, atol=2e-3)
+    gradient = at(0)[1]
+    slope = np.vdot(gradient.hidden, towards[0]) + np.vdot(gradient.output, towards[1])
+    assert slope == pytest.approx((at(1e-6)[0] - at(-1e-6)[0]) / 2e-6, rel=1e-5)
