@@ -8,7 +8,7 @@ import numpy as np
 
 from sv_gmm.arrays import Floats, Integers, Mask
 from sv_gmm.errors import NoSpeechError, SettingsError
-from sv_gmm.frontend.audio import Audio, Signal, open_audio
+from sv_gmm.frontend.audio import Audio, Channel, Signal, open_audio
 from sv_gmm.frontend.detector import SpeechDetector
 from sv_gmm.frontend.features import Features
 from sv_gmm.frontend.quality import CONDITIONS, ConditionEstimator
@@ -56,7 +56,7 @@ class Analyser(Generic[E]):
     def framing(self) -> Framing:
         return self.extractors[0].framing
 
-    def __call__(self, audio: Audio, *, channel: int | None = None) -> Features:
+    def __call__(self, audio: Audio, *, channel: Channel = None) -> Features:
         """Samples and spectra are never held whole.
 
         Unusable audio raises `AudioError`, and too little speech its subclass `NoSpeechError`.

@@ -7,7 +7,7 @@ from io import BytesIO
 from math import inf
 from os import PathLike
 from pathlib import Path
-from typing import IO, Any, TypeAlias, cast
+from typing import IO, Any, Literal, TypeAlias, cast
 
 import numpy as np
 import soxr
@@ -63,6 +63,8 @@ class Signal:
 Audio: TypeAlias = (
     str | PathLike[str] | IO[bytes] | bytes | bytearray | tuple[ArrayLike, int] | Segment | Signal
 )
+Channel: TypeAlias = int | Literal["all"] | None
+"""One channel, the sum of all that hold speech, or for None the one that holds most."""
 
 
 def recordings(audio: Audio | Iterable[Audio]) -> list[Audio]:
@@ -149,27 +151,38 @@ class Reader:
         return seconds
 
     def mono(
-        self, rate: int, channel: int | None = None, detector: SpeechDetector | None = None
+        self, rate: int, channel: Channel = None, detector: SpeechDetector | None = None
     ) -> Iterator[Floats]:
         """Yield one channel in blocks, at `rate`: by default, where `detector` finds most."""
-        count = self._decoder.channels
-        channel = self._channel if channel is None else channel
-        if channel is None:
+        count, detector = self._decoder.channels, detector or SpeechDetector.stock()
+        if channel in (None, "all") and self._channel is not None:
+            channel = self._channel
+        if channel in (None, "all"):
             self._decoder.check_channels()
-            channel = self._best_channel(detector or SpeechDetector.stock()) if count > 1 else 0
-        if not 0 <= channel < count:
-            raise self._error(f"has no channel {channel}, only {count} counted from 0")
-        blocks = (block[:, channel : channel + 1] for block in self._blocks())
+        if channel == "all" and count > 1:
+            # With their signs matched, channels in antiphase do not cancel.
+            clarity, products = self._survey(detector)
+            signs = np.copysign(clarity > 0, products[clarity.argmax()], dtype=np.float32)
+            blocks = (block @ signs[:, None] for block in self._blocks())
+        else:
+            if channel is None or channel == "all":
+                # The loudest channel may hold only noise.
+                channel = int(self._survey(detector)[0].argmax()) if count > 1 else 0
+            if not 0 <= (first := channel) < count:
+                raise self._error(f"has no channel {channel}, only {count} counted from 0")
+            blocks = (block[:, first : first + 1] for block in self._blocks())
         return (block[:, 0] for block in self._resample(blocks, rate, channels=1, quality="HQ"))
 
-    def _best_channel(self, detector: SpeechDetector) -> int:
-        # Mixing would cancel channels in antiphase, and the loudest one may hold only noise.
+    def _survey(self, detector: SpeechDetector) -> tuple[Floats, Floats]:
+        """How much clear speech each channel holds, and the inner product of each pair."""
         framing, count = _CHANNEL_SURVEY, self._decoder.channels
         surveys = [ChannelSurvey(detector, framing) for _ in range(count)]
+        products = np.zeros((count, count))
         for block in self._resample(self._blocks(), framing.rate, channels=count, quality="LQ"):
+            products += block.T @ block
             for samples, survey in zip(block.T, surveys, strict=True):
                 survey.push(samples)
-        return int(np.argmax([survey.clarity() for survey in surveys]))
+        return np.array([survey.clarity() for survey in surveys]), products
 
     def _resample(
         self, blocks: Iterator[Floats], rate: int, *, channels: int, quality: str
