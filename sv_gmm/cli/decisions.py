@@ -9,9 +9,9 @@ from typing import Annotated
 import typer
 
 from sv_gmm.cli import options
-from sv_gmm.cli.outputs import check_output
+from sv_gmm.cli.outputs import check_plot
 from sv_gmm.cli.terminal import ACCEPT, REJECT, show, show_json
-from sv_gmm.errors import AudioError, SettingsError
+from sv_gmm.errors import AudioError
 from sv_gmm.failures import attempt, settle
 from sv_gmm.model.decision import Decision
 from sv_gmm.model.model import Model
@@ -24,6 +24,7 @@ Closed = Annotated[
 Learn = Annotated[
     bool, typer.Option("--learn", help="Improve speakers from their most confident accepts.")
 ]
+_SEVERAL = "several voices seem to be present, and `sv-gmm diarize` shows who speaks when"
 
 
 def verify(
@@ -62,11 +63,7 @@ def verify(
             name, source, far=far, threshold=threshold, cost=cost, channel=channel
         )
     else:
-        from sv_gmm.evaluation.plots import FORMATS
-
-        if plot.suffix.lower().removeprefix(".") not in FORMATS:
-            raise SettingsError(f"{plot}: a plot's name must end in one of {', '.join(FORMATS)}")
-        check_output(plot, [audio, model])
+        check_plot(plot, [audio, model])
         explanation = verifier.explain(
             name, source, far=far, threshold=threshold, cost=cost, channel=channel
         )
@@ -126,6 +123,7 @@ def identify(
             numbers = f"score {result.score:.2f}, threshold {result.threshold:.2f}"
             if (chance_of_first := result.ranking[0].probability) and (result or result.likely):
                 numbers = f"{chance_of_first:.0%}, {numbers}"
+            numbers += f"; {_SEVERAL}" * result.several_voices
             show(f"{path}: {naming(result.speaker, result.likely)} ({numbers})")
     settle(failures, options.on_bad(skip_bad and bool(statuses)))
     return max(statuses)
@@ -174,6 +172,8 @@ def _report(decision: Decision, answer: str, as_json: bool) -> int:
             f"{decision.speech_seconds:.1f} s of speech"
             f"{', telephone band' * decision.telephone_band})"
         )
+        if decision.several_voices:
+            show(f"Take care: {_SEVERAL}.")
         if decision.advice:
             show(f"This may be why: {decision.advice}.")
     return ACCEPT if decision else REJECT

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from tempfile import TemporaryFile
 
-from sv_gmm.errors import OutputError
+from sv_gmm.errors import OutputError, SettingsError
 from sv_gmm.files import PathLike, check_replaceable
 from sv_gmm.model import BUNDLED
 
@@ -23,6 +23,14 @@ def check_output(path: Path, inputs: Iterable[PathLike | None] = ()) -> None:
         if not os.access(path, os.W_OK):
             raise OutputError(f"{path}: cannot be written: it is read-only")
     check_folder(path.resolve().parent, path)
+
+
+def check_plot(path: Path, inputs: Iterable[PathLike | None]) -> None:
+    from sv_gmm.evaluation.plots import FORMATS
+
+    if path.suffix.lower().removeprefix(".") not in FORMATS:
+        raise SettingsError(f"{path}: a plot's name must end in one of {', '.join(FORMATS)}")
+    check_output(path, inputs)
 
 
 def check_folder(folder: Path, name: Path) -> None:

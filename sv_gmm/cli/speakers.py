@@ -45,7 +45,10 @@ def enroll(
     model: options.StoreModel = None,
     channel: options.Channel = None,
     force: Annotated[
-        bool, typer.Option("--force", help="Enrol even what sounds like someone else.")
+        bool,
+        typer.Option(
+            "--force", help="Enrol even what sounds like someone else, or several people."
+        ),
     ] = False,
     skip_bad: options.SkipBad = False,
 ) -> None:

@@ -67,5 +67,16 @@ class Features:
         streams = (each[speech if self._has_all(each) else kept] for each in self.streams)
         return replace(self, streams=tuple(streams), speech=speech)
 
+    def sample(self, kept: Mask, speech_seconds: float) -> Self:
+        """`only`, with the frames thinned evenly to at most `speech_seconds` in all."""
+        rows, thinned = np.flatnonzero(kept), np.zeros_like(kept)
+        count = min(len(rows), round(speech_seconds / self.hop_seconds))
+        thinned[rows[np.arange(count) * len(rows) // count]] = True
+        return self.only(thinned)
+
+    def spoken(self, stream: Floats) -> Floats:
+        """The rows of a stream that line up with `times`."""
+        return stream[self.speech] if self._has_all(stream) else stream
+
     def _has_all(self, stream: Floats) -> bool:
         return len(stream) == len(self.speech)

@@ -44,6 +44,8 @@ class Decision:
     """Whether either side lacks the upper half of the spectrum."""
     advice: str | None = None
     """If poor or short audio is the likely reason for a rejection: which, and what would help."""
+    several_voices: bool = False
+    """Whether more than one person seems to speak. The score is then that of their blend."""
 
     def __bool__(self) -> bool:
         return self.accepted

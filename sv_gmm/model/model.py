@@ -2,7 +2,7 @@
 
 import io
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache, cached_property
 from typing import Any, BinaryIO, Self
 
@@ -20,6 +20,7 @@ from sv_gmm.frontend.quality import ADVICE, worst_excess
 from sv_gmm.mixture.parameters import Mixture
 from sv_gmm.model import BUNDLED, file, format_1
 from sv_gmm.model.advice import advise
+from sv_gmm.model.bisection import bisect, contrast_odds
 from sv_gmm.model.config import Config, SubsystemOptions
 from sv_gmm.model.decision import DEFAULT_POINT, Decision, OperatingPoint
 from sv_gmm.model.system import System, subsystems_behind
@@ -33,6 +34,8 @@ from sv_gmm.scoring.embedding import MAX_SIZE
 
 _PLAUSIBLE = OperatingPoint(far=0.3)
 """A voice that scores below this is someone else's, and better audio would not help it."""
+_TWO_VOICES = -5.0
+"""Log odds of 1 to 150, since a flag stops an enrolment."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -157,7 +160,22 @@ class Model:
             speech_seconds=test.speech_seconds,
             telephone_band=Band(regime % len(Band)).by_telephone,
             advice=advise(speaker, test) if doubtful else None,
+            several_voices=self.has_several_voices(test),
         )
+
+    def has_several_voices(self, features: Features) -> bool:
+        """Whether the two most unlike parts of the speech score as different people."""
+        if (split := bisect(features)) is None:
+            return False
+        return self.one_voice([split.one], [split.other], split.contrast).item() < _TWO_VOICES
+
+    def one_voice(
+        self, ones: Sequence[Features], others: Sequence[Features], contrasts: Floats | float
+    ) -> Floats:
+        """For each pair of parts of one recording, roughly the log odds that they are one voice."""
+        scored = self.score(self.speakers(ones), others)
+        even = 0 if self.is_calibrated else self.thresholds(scored.regimes, _PLAUSIBLE)
+        return scored.values - even + contrast_odds(contrasts)
 
     def compare(
         self,
@@ -172,7 +190,9 @@ class Model:
         """Is `second` spoken by the speaker of `first`?"""
         point = OperatingPoint(far=far, threshold=threshold, cost=cost)
         enrolment, test = (self.analyse(each, channel=channel) for each in (first, second))
-        return self.decide(self.speakers([enrolment]), test, point)
+        decision = self.decide(self.speakers([enrolment]), test, point)
+        several = decision.several_voices or self.has_several_voices(enrolment)
+        return replace(decision, several_voices=several)
 
     def embed(self, audio: Audio, *, channel: int | None = None) -> Floats:
         """A recording as a unit float32 vector of at most 512 numbers. Compare two by cosine."""

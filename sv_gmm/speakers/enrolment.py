@@ -37,6 +37,7 @@ class Take:
     recording: Recording
     voiceprint: Voiceprint
     opening: Features
+    several_voices: bool
 
 
 def read_takes(
@@ -75,7 +76,8 @@ def _take(model: Model, channel: int | None, audio: Audio) -> Take:
     opening = features.opening(MOST_JUDGED_SECONDS)
     if opening is not features:  # A view would keep all the frames alive.
         opening = replace(opening, streams=tuple(each.copy() for each in opening.streams))
-    return Take(Recording.of(features), model.system.voiceprint(features), opening)
+    voiceprint = model.system.voiceprint(features)
+    return Take(Recording.of(features), voiceprint, opening, model.has_several_voices(features))
 
 
 def with_folders_opened(audio: Iterable[Audio]) -> list[Audio]:

@@ -8,8 +8,9 @@ import numpy as np
 from sv_gmm.arrays import Floats, Mask
 from sv_gmm.errors import AudioError
 from sv_gmm.files import PathLike
-from sv_gmm.frontend.analysis import spectrogram
+from sv_gmm.frontend.analysis import MIN_SPEECH_SECONDS, spectrogram
 from sv_gmm.frontend.audio import Audio, Signal, open_audio
+from sv_gmm.frontend.features import Features
 from sv_gmm.model.decision import Decision, OperatingPoint
 from sv_gmm.model.model import Model
 from sv_gmm.model.voices import SpeakerModels
@@ -22,9 +23,10 @@ MAX_PLOT_SECONDS = 1800
 
 _STEPS = 40
 _FIRST_STEP_SECONDS = 0.3
+_LOCAL_SECONDS, _MOST_WINDOWS, _OVERLAPS = 3.0, 600, 6
 _COLUMNS = 2000
 _RANGE_DB = 80
-_BLUE, _ORANGE, _GREEN = "#0072b2", "#d55e00", "#009e73"
+_BLUE, _ORANGE, _GREEN, _PINK = "#0072b2", "#d55e00", "#009e73", "#cc79a7"
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -35,6 +37,10 @@ class Explanation:
     decision: Decision
     times: Floats
     scores: Floats
+    local_times: Floats
+    local_scores: Floats
+    """The score of just the `local_seconds` of speech around each of `local_times`."""
+    local_seconds: float
     speech: Mask
     spectrogram: Floats
     """(frames, bins) decibels under the peak, from 0 Hz to `top_hz`."""
@@ -57,6 +63,7 @@ class Explanation:
         sound, speech, evidence = figure.subplots(3, sharex=True, height_ratios=(8, 1, 8))
         verdict = "Accepted" if decision else "Rejected"
         title = f"{verdict} as {printable(self.speaker)[:60]}"
+        title += ", with several voices" * decision.several_voices
         sound.set_title(title, loc="left", fontweight="bold", parse_math=False)
         sound.set_title(
             f"{decision.speech_seconds:.1f} s of speech in {decision.seconds:.1f} s"
@@ -81,6 +88,8 @@ class Explanation:
         speech.set(ylim=(0, 1), yticks=[0.5], yticklabels=["Speech"])
         speech.tick_params(length=0)
 
+        label = f"Score of the nearest {self.local_seconds:.1f} s of speech"
+        evidence.plot(self.local_times, self.local_scores, color=_PINK, label=label)
         label = f"Score of the speech so far, ending at {decision.score:.2f}"
         evidence.plot(self.times, self.scores, "o-", color=_BLUE, markevery=[-1], label=label)
         label = f"Threshold, {decision.threshold:.2f}"
@@ -89,7 +98,7 @@ class Explanation:
         evidence.set(xlabel="Time (s)", ylabel=unit, xlim=(0, decision.seconds), ymargin=0.15)
         evidence.grid(color="#e5e7eb")
         evidence.spines[["top", "right"]].set_visible(False)
-        evidence.legend(fontsize=9)
+        figure.legend(loc="outside lower center", ncols=3, fontsize=9, frameon=False)
         return figure
 
 
@@ -101,21 +110,34 @@ def explain(
     point: OperatingPoint,
     channel: int | None,
 ) -> Explanation:
-    """Score growing openings of the recording. The last is the whole, and gives the decision."""
+    """Score growing openings of the recording, of which the last is the whole, and windows."""
     signal, framing = _read_once(audio, channel), model.system.analyser.framing
     test = model.analyse(signal)
     first = min(_FIRST_STEP_SECONDS, test.speech_seconds)
     counts = np.unique(np.rint(np.linspace(first, test.speech_seconds, _STEPS) / test.hop_seconds))
     parts = [test.opening(count * test.hop_seconds) for count in counts]
+    windows = _windows(test)
     return Explanation(
         speaker=speaker,
         decision=model.decide(enrolled, test, point),
         times=np.array([part.times[-1] + test.hop_seconds for part in parts]),
         scores=np.array([model.score(enrolled, [part]).values.item() for part in parts]),
+        local_times=np.array([np.median(window.times) for window in windows]),
+        local_scores=model.score(enrolled, windows).values[0],
+        local_seconds=windows[0].speech_seconds,
         speech=test.speech,
         spectrogram=spectrogram(signal, framing),
         top_hz=framing.rate / 2,
     )
+
+
+def _windows(test: Features) -> list[Features]:
+    """Overlapping parts with equal amounts of speech: at most a third of it all."""
+    times, hop = test.times, test.hop_seconds
+    width = round(np.clip(test.speech_seconds / 3, MIN_SPEECH_SECONDS, _LOCAL_SECONDS) / hop)
+    count = min(1 + _OVERLAPS * (len(times) - width) // width, _MOST_WINDOWS)
+    firsts = np.linspace(0, len(times) - width, count).astype(int).tolist()
+    return [test.crop(times[first], times[first + width - 1] + hop) for first in firsts]
 
 
 def _read_once(audio: Audio, channel: int | None) -> Signal:

@@ -27,6 +27,11 @@ def refuse_strangers(
     model: Model, name: str, takes: Sequence[Take], speaker: SpeakerModels | None
 ) -> None:
     """Raise if some takes are of someone else. A new speaker is whoever speaks in most of them."""
+    if mixed := [take.opening.name for take in takes if take.several_voices]:
+        raise SpeakerError(
+            f"{', '.join(mixed)}: more than one person seems to speak, so nothing was enrolled; "
+            "`sv-gmm diarize` shows who speaks when, or force it if you are sure"
+        )
     judged = [take for take in takes if take.recording.speech_seconds >= _LEAST_JUDGED_SECONDS]
     if len(judged) < (2 if speaker is None else 1):
         return

@@ -24,7 +24,7 @@ LEAST_SECONDS, MOST_SECONDS = 1.5, 5.0
 
 def offer(store: Store, model: Model, name: str, accepted: Features) -> None:
     """Add an accepted recording to its speaker, if it qualifies. The oldest learnt one goes."""
-    if accepted.speech_seconds < LEAST_SECONDS:
+    if accepted.speech_seconds < LEAST_SECONDS or model.has_several_voices(accepted):
         return
     features = accepted.opening(MOST_SECONDS)
     recording = replace(Recording.of(features), learnt=True)

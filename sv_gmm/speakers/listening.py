@@ -42,6 +42,7 @@ class Heard:
     far: float | None = None
     speech_seconds: float
     advice: str | None = None
+    several_voices: bool = False
     ranking: Sequence[Candidate] = ()
     final: bool = True
     """False while a claim needs more speech."""
