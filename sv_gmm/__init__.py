@@ -33,6 +33,7 @@ if TYPE_CHECKING:
     from sv_gmm.corpus.lists import read_utterances as read_utterances
     from sv_gmm.curation.auditing import audit as audit
     from sv_gmm.curation.clustering import cluster_clips as cluster_clips
+    from sv_gmm.diarization.pipeline import diarize as diarize
     from sv_gmm.evaluation.metrics import Cost as Cost
     from sv_gmm.evaluation.metrics import evaluate as evaluate
     from sv_gmm.experiment.runner import run_experiment as run_experiment
@@ -62,6 +63,7 @@ _HOMES = {
     "audit": "curation.auditing",
     "calibrate": "training.local",
     "cluster_clips": "curation.clustering",
+    "diarize": "diarization.pipeline",
     "evaluate": "evaluation.metrics",
     "read_protocol": "corpus.lists",
     "read_utterances": "corpus.lists",

@@ -19,6 +19,7 @@ _COMMANDS = {
     "identify": ("decisions", _SPEAKERS),
     "listen": ("listen", _SPEAKERS),
     "compare": ("decisions", _SPEAKERS),
+    "diarize": ("diarize", _SPEAKERS),
     "speakers": ("speakers", _SPEAKERS),
     "audit": ("curation", _SPEAKERS),
     "cluster": ("curation", _SPEAKERS),

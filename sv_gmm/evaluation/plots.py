@@ -22,7 +22,7 @@ from sv_gmm.files import PathLike, atomic_write
 FORMATS = ("png", "svg", "pdf")
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart.
-_COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000")
+COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000")
 _GREY = "#6b7280"
 _DET_PERCENTS = np.array([0.001, 0.01, 0.1, 0.5, 2, 5, 10, 20, 40, 60, 80, 95])
 
@@ -33,7 +33,7 @@ def det_plot(
     """Misses against false accepts on normal-deviate axes, with a dot at each least cost."""
     figure, axes = _canvas("Detection error trade-off", "False accepts (%)", "Misses (%)")
     handles, labels = [], []
-    for (name, scores), colour in zip(systems.items(), cycle(_COLOURS)):
+    for (name, scores), colour in zip(systems.items(), cycle(COLOURS)):
         roc = Roc.of(scores, is_target)
         points = ndtri(np.clip([roc.false_accept, roc.miss], 1e-9, 1 - 1e-9))
         # Millions of points look the same as one for each half pixel.
@@ -67,7 +67,7 @@ def histogram_plot(
     bars = int(np.clip(2 * np.sqrt(min(map(len, kinds.values()))), 15, 80))
     edges = np.histogram_bin_edges(ends, bars)
     handles: list[Artist] = []
-    for values, colour in zip(kinds.values(), _COLOURS, strict=False):
+    for values, colour in zip(kinds.values(), COLOURS, strict=False):
         density, _ = np.histogram(np.clip(values, edges[0], edges[-1]), edges, density=True)
         handles.append(axes.stairs(density, edges, fill=True, color=colour, alpha=0.55))
     axes.margins(y=0.3)  # Room for the legend.
@@ -88,7 +88,7 @@ def calibration_plot(
     log_odds = np.linspace(min(-8, -cost.threshold - 1), max(4, 1 - cost.threshold), 241)
     costs = [Cost(prior=prior) for prior in expit(np.clip(log_odds, -30, 30))]
     handles = []
-    for scores, colour in zip(systems.values(), cycle(_COLOURS)):
+    for scores, colour in zip(systems.values(), cycle(COLOURS)):
         roc = Roc.of(scores, is_target)
         places = np.searchsorted(roc.scores, -log_odds)
         actual = list(map(Cost.dcf, costs, roc.miss[places], roc.false_accept[places]))

@@ -1,0 +1,1 @@
+"""Who spoke when: from a recording to speaker turns."""
