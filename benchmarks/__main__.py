@@ -9,7 +9,7 @@ from pathlib import Path
 from benchmarks.bench import compile_package, make_parser, tabulate
 from benchmarks.comparison import HEADINGS
 from benchmarks.peers.kaldi import Kaldi
-from benchmarks.rows import em, experiment, features, identify, protocol, scoring, verify
+from benchmarks.rows import diarize, em, experiment, features, identify, protocol, scoring, verify
 
 ROWS = {
     "em": em.compare,
@@ -21,6 +21,7 @@ ROWS = {
     "cold": verify.compare_cold,
     "warm": verify.compare_warm,
     "identify": identify.compare,
+    "diarize": diarize.compare,
 }
 
 
