@@ -3,7 +3,6 @@
 import math
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
-from statistics import NormalDist
 
 import numpy as np
 
@@ -12,14 +11,12 @@ from sv_gmm.errors import SettingsError
 from sv_gmm.frontend.features import Features
 from sv_gmm.model.decision import Decision, OperatingPoint
 from sv_gmm.model.model import Model, ScoreMatrix
-from sv_gmm.scoring.calibration import Band
 from sv_gmm.speakers.gallery import Gallery
 
 _RANKED = 5
 _ENROLLED_PRIOR = 0.5
 """The chance that a voice is of anyone enrolled, unless the caller gives a prior."""
-_MOST_RELAXATION = 10
-"""However the rivals score, a threshold stands for at most this many times its measured rate."""
+_LARGEST_LLR = 20  # Beside a larger ratio, the others would be lost in rounding.
 
 
 @dataclass(frozen=True)
@@ -87,26 +84,20 @@ def open_set_thresholds(
 ) -> Floats:
     """Each speaker's threshold for a test, given what all of them scored on it (the last axis).
 
-    The model's own thresholds must hold in the worst conditions, where something that both sides
-    share lifts every impostor's score. Here the rivals' scores show whether that is so. Ratios are
-    therefore judged against a guest and the rivals together, and held to a limit that needs no
-    worst case: if calibrated ratios are normal, an impostor's have mean -m and variance 2m, so for
-    any m they pass z^2 / 2 no more often than a standard normal passes z.
+    A model's rates are those of impostors of the speaker's own sex, or the closer half of all, so
+    a guest has a real chance against only half of the speakers. That fails if all of them sound
+    alike, or if something that both sides share lifts every score. The rivals' scores show both,
+    and raise the threshold as far as it would be if every speaker counted.
     """
-    alone = model.thresholds(regimes, point, n_speakers=n_enrolled)
+    for_all = model.thresholds(regimes, point, n_speakers=n_enrolled)
     is_rate = point.threshold is None and point.cost is None
     # Format 1 calibrated without quality measures, so its ratios fail in poor conditions.
     if not (is_rate and model.is_calibrated) or model.format_1_key:
-        return alone
-    far = model.threshold(point)[1]
-    limit = min(NormalDist().inv_cdf(far / n_enrolled), 0) ** 2 / 2
-    by_calibrate = model.thresholds(regimes, point) - model.thresholds(regimes % len(Band), point)
-    is_own = np.eye(scores.shape[-1], dtype=bool)  # The guest takes that place.
-    rivals = np.where(is_own, 0, scores[..., None, :] - np.log(n_enrolled))
-    least = model.thresholds(regimes, point, n_speakers=math.ceil(n_enrolled / _MOST_RELAXATION))
-    # Twice, since a few rivals mostly understate the mean of so skewed a thing as a ratio.
-    lift = 2 * np.logaddexp.reduce(rivals, axis=-1)
-    return np.asarray(np.clip(limit + by_calibrate + lift, least, alone))
+        return for_all
+    for_half = model.thresholds(regimes, point, n_speakers=math.ceil(n_enrolled / 2))
+    ratios = np.exp(np.minimum(scores, _LARGEST_LLR))
+    rivals = ratios.sum(axis=-1, keepdims=True) - ratios
+    return np.asarray(np.minimum(for_half + np.log1p(rivals / n_enrolled), for_all))
 
 
 def _posteriors(llrs: Floats, prior: float, n_enrolled: int) -> Floats:

@@ -6,7 +6,6 @@ import pytest
 
 from sv_gmm import Cost, DataError, Model, SettingsError, SpeakerError, Verifier
 from sv_gmm.model.decision import OperatingPoint
-from sv_gmm.scoring.thresholds import RATES, Thresholds
 from sv_gmm.speakers import learning, records
 from sv_gmm.speakers.identification import open_set_thresholds
 from tests.speakers.voices import JOHN, LINDA, STRANGER, piece, small_model
@@ -120,33 +119,13 @@ def test_what_was_learnt_goes_with_an_enrolled_recording(verifier, store):
     assert verifier.speaker("john").recordings == [second]
 
 
-def with_thresholds(values):
-    """The bundled model, as if its worst conditions had called for these."""
-    model = Model.bundled()
-    own = tuple(replace(c, thresholds=Thresholds(tuple(values))) for c in model.calibrator.trained)
-    return replace(model, calibrator=replace(model.calibrator, trained=own), provenance={})
-
-
-def guests_named(model, mean, shared=0.0):
-    """Of normal ratios that are calibrated, but for something `shared` that lifts them all."""
-    scores = np.random.default_rng(0).normal(shared - mean, np.sqrt(2 * mean), (20_000, 6))
-    thresholds = open_set_thresholds(model, scores, np.zeros(6, int), OperatingPoint(far=0.05), 6)
-    return (scores >= thresholds).any(axis=1).mean()
-
-
-@pytest.mark.parametrize(("mean", "shared", "least"), [(3, 0, 0.02), (8, 0, 0.005), (1, 4, 0)])
-def test_guests_are_named_no_more_often_than_stated(mean, shared, least):
-    lax_then_strict = with_thresholds(np.where(RATES < 0.05, 50.0, -50.0))
-    assert least <= guests_named(lax_then_strict, mean, shared) <= 0.05
-
-
-def test_rivals_move_a_threshold_only_within_the_models_own():
-    model, point, regimes = with_thresholds(-2 * np.log(RATES)), OperatingPoint(), np.zeros(2, int)
-    apart, twins = np.array([30.0, -30.0]), np.array([30.0, 30.0])
-    assert open_set_thresholds(model, apart, regimes, point, 2)[0] == model.threshold()[0]
-    assert open_set_thresholds(model, twins, regimes, point, 2)[0] == pytest.approx(
-        model.threshold(n_speakers=2)[0]
-    )
+def test_rivals_raise_a_threshold_from_that_for_half_to_that_for_all():
+    model, regimes = replace(Model.bundled(), provenance={}), np.zeros(6, int)
+    apart, alike = [30.0, *[-30.0] * 5], [30.0, *[3.0] * 5]
+    found = open_set_thresholds(model, np.array([apart, alike]), regimes, OperatingPoint(), 6)
+    assert found[:, 0] == pytest.approx([model.threshold(n_speakers=n)[0] for n in (3, 6)])
+    fixed = open_set_thresholds(model, np.array(alike), regimes, OperatingPoint(threshold=1), 6)
+    assert set(fixed) == {1}
 
 
 def test_the_guard_blames_the_minority_however_long_it_speaks():
