@@ -44,7 +44,8 @@ def main():
     paths, sounds = sources(arguments.speech, arguments.packages, held_out=True)
     clips = [read(path, 4) for path in sorted(set(paths))]
 
-    row("Strength", *STRENGTHS, "Named at 0.75")
+    row("Median severity", *STRENGTHS, "Named at 0.75")
+    past_limits = []
     for index, family in enumerate(HARMS):
         found = {
             strength: judge(
@@ -55,8 +56,13 @@ def main():
             )
             for strength in STRENGTHS
         }
-        cells = [f"{np.median(each[:, index]):.2f}, {unusual(each):.0%}" for each in found.values()]
+        cells = [f"{np.median(each[:, index]):.2f}" for each in found.values()]
         row(family, *cells, f"{np.mean(found[0.75][:, :-1].argmax(axis=1) == index):.0%}")
+        past_limits.append([family, *(f"{unusual(each):.0%}" for each in found.values())])
+
+    row("Past a limit", *STRENGTHS)
+    for cells in past_limits:
+        row(*cells)
 
     row("Speech", "Recordings", "Past a limit", "Narrowband")
     for name in SETS:

@@ -66,6 +66,7 @@ class FrontEnd:
 
     @property
     def dimension(self) -> int:
+        """The number of features in a frame."""
         return self.n_cepstra + self.n_deltas + self.n_double_deltas
 
     @property
@@ -75,6 +76,7 @@ class FrontEnd:
 
     @property
     def framing(self) -> Framing:
+        """The window and the hop, in samples."""
         rate = self.sample_rate
         return Framing(rate, round(self.window_seconds * rate), round(self.hop_seconds * rate))
 

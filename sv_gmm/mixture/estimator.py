@@ -41,23 +41,35 @@ class GaussianMixture(MixtureDensity):
     n_components : int or "bic"
         "bic" tries 1 to `max_components` and keeps the size with the lowest BIC.
     covariance_type : "full", "tied", "diag" or "spherical"
-    tol : stop once the log-likelihood per row changes by less.
-    reg_covar : added to every variance.
-    max_iter, n_init : the most iterations in a run, and the number of runs.
+    tol : float
+        Stop once the log-likelihood per row changes by less.
+    reg_covar : float
+        Added to every variance.
+    max_iter, n_init : int
+        The most iterations in a run, and the number of runs.
     init_params : "kmeans", "k-means++", "split", "random_from_data" or "random"
-    weights_init, means_init, precisions_init : any part of the start.
-    warm_start : continue from the last fit.
-    verbose, verbose_interval : report every so many iterations, on standard error.
-    shortlists : with 64 components or more, let each row meet only those near it. Several
-        times as fast, and not exact.
+    weights_init, means_init, precisions_init : array
+        Any part of the start.
+    warm_start : bool
+        Continue from the last fit.
+    verbose, verbose_interval : int
+        Report every so many iterations, on standard error.
+    shortlists : bool
+        With 64 components or more, let each row meet only those near it. Several times as fast,
+        and not exact.
 
     Attributes
     ----------
-    weights_ (K,), means_ (K, D), covariances_, precisions_, precisions_cholesky_ : all float64.
-    converged_, n_iter_, lower_bound_ : how the best run ended.
-    lower_bounds_ : its log-likelihood per row before each iteration.
-    n_components_, bic_scores_ : the size, and under "bic" the score of each size tried.
-    threshold_ : the log density set by `fit_threshold`.
+    weights_, means_, covariances_, precisions_, precisions_cholesky_ : float64 arrays
+        The weights are (K,) and the means (K, D).
+    converged_, n_iter_, lower_bound_ : bool, int, float
+        How the best run ended.
+    lower_bounds_ : floats
+        Its log-likelihood per row before each iteration.
+    n_components_, bic_scores_ : int, floats
+        The size, and under "bic" the score of each size tried.
+    threshold_ : float
+        The log density set by `fit_threshold`.
     """
 
     def __init__(

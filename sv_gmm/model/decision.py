@@ -32,14 +32,18 @@ class Decision:
     """The outcome of a trial. It is true if and only if it accepts."""
 
     accepted: bool
+    """Whether `score` is at least `threshold`."""
     score: float
+    """Higher means more alike."""
     threshold: float
     llr: float | None
     """The score, if the model is calibrated to natural-log likelihood ratios."""
     far: float
     """The share of impostors that the threshold let in where it was set."""
     seconds: float
+    """The length of the tested recording."""
     speech_seconds: float
+    """How much of it is speech."""
     telephone_band: bool
     """Whether either side lacks the upper half of the spectrum."""
     advice: str | None = None

@@ -54,12 +54,18 @@ class Subsystem:
 
 @dataclass(frozen=True, eq=False)
 class Model:
-    """A system and its calibration, with the settings that made them. Never mutated."""
+    """A system and its calibration, with the settings that made them. Never mutated.
+
+    Get one from `Model.bundled`, `Model.load`, `train` or `calibrate`. Most programs need only
+    `compare` and `embed`, or pass it to a `Verifier`. `analyse`, `speakers`, `score` and `decide`
+    are the steps of a decision, in that order. docs/how-it-works.md explains them.
+    """
 
     config: Config
     system: System = field(repr=False)
     calibrator: Calibrator = field(repr=False)
     provenance: Mapping[str, Any]
+    """What it was trained and calibrated on."""
 
     def analyse(self, audio: Audio, *, channel: int | None = None) -> Features:
         """The features of a recording. One that the calibration does not cover is refused."""
@@ -233,11 +239,13 @@ class Model:
 
     @property
     def subsystems(self) -> list[Subsystem]:
+        """The settings and the background model of each."""
         pairs = zip(self.config.subsystems, self.system.backends, strict=True)
         return [Subsystem(options, backend.background) for options, backend in pairs]
 
     @property
     def is_calibrated(self) -> bool:
+        """Whether scores are natural-log likelihood ratios."""
         return self.config.calibration.method == "logistic"
 
     @cached_property
@@ -256,10 +264,12 @@ class Model:
         return self.provenance.get(file.FORMAT_1_KEY)
 
     def save(self, path: PathLike) -> None:
+        """Write one .npz file, whole or not at all, for `load` to read."""
         with atomic_write(path) as output:
             output.write(self.to_bytes())
 
     def to_bytes(self) -> bytes:
+        """The contents of the file that `save` writes."""
         buffer = io.BytesIO()
         file.write_model(buffer, self.config, (self.system, self.calibrator), self.provenance)
         return buffer.getvalue()

@@ -65,10 +65,10 @@ def score(
     on_bad: OnBad | None = None,
     cache: PathLike | None = None,
 ) -> Scores:
-    """Score every trial.
+    """Score every trial of `protocol`, with `model` or else the bundled one.
 
     With `on_bad`, a speaker is enrolled on the usable recordings, and trials that are left without
-    one on either side are left out.
+    one on either side are left out. `cache` is a folder that keeps the features for the next call.
     """
     model = Model.of(model)
     folder = None if cache is None else Path(cache)

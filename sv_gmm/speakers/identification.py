@@ -21,6 +21,8 @@ _LARGEST_LLR = 20  # Beside a larger ratio, the others would be lost in rounding
 
 @dataclass(frozen=True)
 class Candidate:
+    """How one enrolled speaker scored, and the threshold that they had to reach."""
+
     speaker: str
     score: float
     threshold: float

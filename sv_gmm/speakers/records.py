@@ -52,6 +52,8 @@ class Recording:
 
 @dataclass(frozen=True)
 class Speaker:
+    """An enrolled person, and their recordings from the oldest."""
+
     name: str
     recordings: Sequence[Recording]
 

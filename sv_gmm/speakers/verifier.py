@@ -35,6 +35,9 @@ class Verifier:
     `far` (a false-accept rate), `threshold` and `cost`, and by default use the model's own rate.
     With `learn`, the most confident accepts improve their speakers, until `unlearn` undoes it.
 
+    Audio is a path, a binary file object or `(samples, rate)`. `channel` counts from 0, and by
+    default is the one with most speech.
+
     >>> verifier = Verifier("voices.db")
     >>> enrolment = verifier.enroll("alice", ["a1.wav", "a2.wav"])
     >>> verifier.identify("probe.wav").speaker
@@ -112,7 +115,11 @@ class Verifier:
         cost: Cost | None = None,
         channel: int | None = None,
     ) -> Decision:
-        """Is this the speaker `name`?"""
+        """Is this the speaker `name`?
+
+        Audio that cannot be judged is never a rejection: it raises an `AudioError`, such as
+        `NoSpeechError` or `UncoveredError`. An unknown name raises `SpeakerError`.
+        """
         point = OperatingPoint(far=far, threshold=threshold, cost=cost)
         return self._verify(speaker_name(name), audio, point, channel)
 
@@ -225,6 +232,7 @@ class Verifier:
             return tables.speakers()
 
     def speaker(self, name: str) -> Speaker:
+        """One speaker's recordings. An unknown name raises `SpeakerError`."""
         with self._store.open("read") as tables:
             return tables.speaker(speaker_name(name))
 
@@ -256,6 +264,7 @@ class Verifier:
         return erased
 
     def rename(self, old: str, new: str) -> None:
+        """Give a speaker another name, which must not be taken."""
         old, new = speaker_name(old), speaker_name(new)
         with self._store.open("write") as tables:
             if tables.speaker(old).name != new and tables.recordings(new):

@@ -52,9 +52,11 @@ def calibrate(
 ) -> Model:
     """`model` with thresholds for the conditions in which `corpus` was recorded.
 
-    They replace those of any earlier call, so the same input always gives the same model. Speakers
-    enrolled with `model` need not enrol again. `provenance["calibration"]["summary"]` says what
-    the data can and cannot support.
+    `corpus` is as for `train`. It should hold ten speakers, and fewer than three are refused.
+
+    The thresholds replace those of any earlier call, so the same input always gives the same
+    model. Speakers enrolled with `model` need not enrol again.
+    `provenance["calibration"]["summary"]` says what the data can and cannot support.
     """
     model = Model.of(model)
     protocol, analyse = _protocol(corpus, model, on_bad), BatchAnalyser(model.system.analyser)

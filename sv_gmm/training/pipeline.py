@@ -63,6 +63,9 @@ def train(
 ) -> Model:
     """Train on `corpus`, and set thresholds on some of its speakers that were held out.
 
+    `corpus` is one or more folders with a subfolder for each speaker, or a list of utterances.
+    With `on_bad`, unusable recordings are passed to it and left out.
+
     `config` is a TOML file or a mapping like one; the options before it override it. Given
     `tuning` trials of other speakers, thresholds are set on those and nobody is held out. `cache`
     is a folder that keeps features and checkpoints, so that an interrupted run resumes.
