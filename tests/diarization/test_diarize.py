@@ -56,6 +56,13 @@ def test_a_given_number_is_kept(count):
     assert len(diarize(joined(*CLIPS), speakers=count).speakers) == count
 
 
+@pytest.mark.parametrize("count", [None, 3])
+def test_a_long_talk_is_not_sorted_by_what_was_said(count, monkeypatch):
+    monkeypatch.setattr(clustering, "_PART_SECONDS", 35)
+    monkeypatch.setattr(clustering, "_MOST_PARTS", 3)
+    assert speakers_at(diarize(joined(*CLIPS * 5), speakers=count), 30) == ANONYMOUS * 5
+
+
 def test_a_long_pause_is_nobodys():
     said, _ = joined(LINDA[0])
     first, second = diarize((np.concatenate([said, np.zeros(3 * RATE), said]), RATE))
@@ -145,8 +152,8 @@ def test_viterbi_finds_the_best_of_all_paths(seed):
 
 def test_a_small_group_does_not_chain_two_speakers():
     margins = np.array([[9, 2, -5], [2, 9, 1], [-5, 1, 9.0]])
-    assert clustering.merge(margins, np.array([10, 1, 10]), None).tolist() == [0, 0, 1]
-    assert clustering.merge(margins, np.array([10, 1, 10]), 1).tolist() == [0, 0, 0]
+    assert clustering.merge(margins, np.array([10, 1, 10]), 1, forced=False).tolist() == [0, 0, 1]
+    assert clustering.merge(margins, np.array([10, 1, 10]), 1, forced=True).tolist() == [0, 0, 0]
 
 
 def test_rttm_keeps_awkward_names_apart_in_ten_fields(tmp_path):
