@@ -5,13 +5,12 @@ from unittest.mock import patch
 
 import numpy as np
 
-from recipes.household.people import COMMAND_SECONDS, RATE, Sitting
+from recipes.household.people import COMMAND_SECONDS, ENROLMENT_SECONDS, RATE, Sitting
 from sv_gmm import AudioError, Verifier
 from sv_gmm.failures import attempt
 from sv_gmm.speakers import records
 
-MEMBERS, DAYS = 6, 30
-OWN_A_DAY, STRANGERS_A_DAY = 2, 5
+MEMBERS, DAYS, TRIES_A_DAY = 15, 30, 2
 
 
 def outcomes(verifier: Verifier, every: list[Sitting], rng: np.random.Generator) -> dict[str, str]:
@@ -27,7 +26,7 @@ def outcomes(verifier: Verifier, every: list[Sitting], rng: np.random.Generator)
     ]
     if not able:
         return {}
-    members, strangers, slips, learnt = [[], []], [[], []], 0, 0
+    members, strangers, slips, learnt, offered = [[], []], [[], []], 0, 0, 0
     for name in rng.permutation(able)[:MEMBERS]:
         first, second, *_ = rng.permutation([each for each in full if each.person == name])
         enrolled = model.speakers([model.analyse((first.enrolment, RATE))])
@@ -40,19 +39,22 @@ def outcomes(verifier: Verifier, every: list[Sitting], rng: np.random.Generator)
         learner.enroll(name, (first.enrolment, RATE), force=True)
         members[0] += _accepted(learner, name, own_tests)
         strangers[0] += _accepted(learner, name, other_tests)
+        # The member says nothing twice, so a sitting lasts only for the first days.
+        said = [*np.split(second.enrolment, ENROLMENT_SECONDS // COMMAND_SECONDS)]
+        offered += len(said)
         for day in range(DAYS):
             today = datetime.now(UTC) + timedelta(day + 1)
             with patch.object(records, "now", return_value=today):
-                # The stranger goes first, while the day's allowance is unspent.
-                slips += _speak(learner, name, rng.choice(stranger, STRANGERS_A_DAY), rng)
-                learnt += _speak(learner, name, [second] * OWN_A_DAY, rng)
+                tries = [_window(each, rng) for each in rng.choice(stranger, TRIES_A_DAY)]
+                slips += _speak(learner, name, tries)
+                learnt += _speak(learner, name, said[day : day + 1])
         members[1] += _accepted(learner, name, own_tests)
         strangers[1] += _accepted(learner, name, other_tests)
         learner.remove(name)
     days = min(len(able), MEMBERS) * DAYS
     rows = {
-        "The stranger's commands that were learnt": f"{slips} of {days * STRANGERS_A_DAY}",
-        "The member's commands that were learnt": f"{learnt} of {days * OWN_A_DAY}",
+        "The stranger's commands that were learnt": f"{slips} of {days * TRIES_A_DAY}",
+        "The member's commands that were learnt": f"{learnt} of {offered}",
     }
     for who, both in (("stranger", strangers), ("member", members)):
         for when, own in zip(("before", "after"), both, strict=True):
@@ -66,12 +68,16 @@ def _accepted(learner: Verifier, name: str, clips: list[np.ndarray]) -> list[boo
         return [_accepts(learner, name, clip) for clip in clips]
 
 
-def _speak(learner: Verifier, name: str, talkers, rng: np.random.Generator) -> int:
-    """Say a random 3 s of each sitting, and count how many were learnt."""
-    before, size = set(learner.speaker(name).recordings), COMMAND_SECONDS * RATE
-    for each in talkers:
-        start = rng.integers(len(each.enrolment) - size)
-        _accepts(learner, name, each.enrolment[start : start + size])
+def _window(sitting: Sitting, rng: np.random.Generator) -> np.ndarray:
+    start = rng.integers(len(sitting.enrolment) - COMMAND_SECONDS * RATE)
+    return sitting.enrolment[start : start + COMMAND_SECONDS * RATE]
+
+
+def _speak(learner: Verifier, name: str, clips: list[np.ndarray]) -> int:
+    """How many of `clips` are learnt."""
+    before = set(learner.speaker(name).recordings)
+    for clip in clips:
+        _accepts(learner, name, clip)
     return len(set(learner.speaker(name).recordings) - before)
 
 

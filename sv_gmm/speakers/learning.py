@@ -17,7 +17,8 @@ from sv_gmm.speakers.store import Store, Tables, check_compatible
 CONFIDENT = OperatingPoint(threshold=math.log(1000))
 """A calibrated ratio of 1000 comes from at most one impostor trial in 1000."""
 _CONFIDENT_UNCALIBRATED = OperatingPoint(far=1e-4)
-MOST_A_DAY, MOST_KEPT = 2, 12
+MOST_A_DAY, MOST_KEPT = 2, 5
+"""About as much as one enrolment. Far more from one setting drowns it, and costs accepts."""
 LEAST_SECONDS, MOST_SECONDS = 1.5, 5.0
 """Of speech in one learnt recording."""
 
