@@ -38,7 +38,7 @@ def main():
     for module, aliases in ALIASES.items():
         for name in aliases:
             setattr(import_module(module), name, alias := NewType(name, object))
-            alias.__module__ = "builtins"  # So that no prefix is shown.
+            alias.__module__ = "typing"  # So that no prefix is shown.
 
     # pdoc reads a module's dictionary, where names that load on first use never appear.
     names = {name: getattr(sv_gmm, name) for name in sv_gmm.__all__}

@@ -64,9 +64,9 @@ class GaussianMixture(MixtureDensity):
         The weights are (K,) and the means (K, D).
     converged_, n_iter_, lower_bound_ : bool, int, float
         How the best run ended.
-    lower_bounds_ : floats
+    lower_bounds_ : list
         Its log-likelihood per row before each iteration.
-    n_components_, bic_scores_ : int, floats
+    n_components_, bic_scores_ : int, dict
         The size, and under "bic" the score of each size tried.
     threshold_ : float
         The log density set by `fit_threshold`.
