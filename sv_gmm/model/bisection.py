@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sv_gmm.arrays import Floats, Mask
+from sv_gmm.arrays import Floats
 from sv_gmm.frontend.features import Features
 from sv_gmm.scoring.algebra import scatter, whitener
 
@@ -19,7 +19,7 @@ _EVEN_CONTRAST, _CONTRAST_WEIGHT = 5.0, 2.5  # Chosen as recipes/diarization say
 _LEAST_CONTRAST = 11.0
 """This only spares most single voices the cost of being scored."""
 _STEP_SECONDS, _JUDGED_SECONDS = 0.1, 10.0
-_FEWEST_STEPS = 10
+_FEWEST_STEPS, _WHOLE_STEPS = 10, 200
 _REACH = 7
 """Steps on each side that smooth the sounds away."""
 
@@ -59,10 +59,11 @@ def bisect(features: Features) -> Split | None:
     seconds = min(features.speech_seconds, 2 * MOST_CONTRASTED_SECONDS)
     if (contrast := seconds * explained[best] / max(1 - explained[best], 1e-9)) < _LEAST_CONTRAST:
         return None
-    is_low: Mask = np.zeros(count, bool)
-    is_low[order[: sizes[best]]] = True
-    is_low = is_low.take(np.arange(len(frames)) // size, mode="clip")
-    one, other = (features.sample(each, _JUDGED_SECONDS) for each in (is_low, ~is_low))
+    # Only the far ends of long speech count, since a blend of several people is like anyone.
+    most = max(count // 4, _WHOLE_STEPS)
+    ends = order[: sizes[best]][:most], order[sizes[best] :][-most:]
+    step_of = np.arange(len(frames)) // size
+    one, other = (features.sample(np.isin(step_of, each), _JUDGED_SECONDS) for each in ends)
     return Split(one, other, contrast)
 
 
