@@ -13,6 +13,7 @@ from pathlib import Path
 import pytest
 import soundfile
 
+from tests.diarization.talks import joined
 from tests.experiment.voices import DEMO, write_corpus
 
 TOP = Path(__file__).parents[1]
@@ -35,11 +36,12 @@ CLIPS = {
 
 @pytest.fixture(scope="session")
 def examples(tmp_path_factory):
-    """The files that pages may name: `CLIPS`, `corpus/`, and lists of it and of `dev/`."""
+    """The files that pages may name: `CLIPS`, a talk, `corpus/`, `dev/` and their lists."""
     folder = tmp_path_factory.mktemp("examples")
     for clip, names in CLIPS.items():
         for name in names:
             soundfile.write(folder / name, *soundfile.read(DEMO / f"{clip}.flac"))
+    soundfile.write(folder / "talk.wav", *joined(DEMO / "linda-3.flac", DEMO / "john-1.flac"))
     trained, tested = range(9), range(9, 12)
     write_corpus(folder / "corpus", trained)
     write_corpus(folder / "dev", tested)
