@@ -36,7 +36,7 @@ def two_rooms():
 
 def test_gaussian_scores_get_their_true_likelihood_ratios():
     curve, _ = fitted(gaussian_sample(np.random.default_rng(0), n=20_000))
-    scores = np.linspace(0, 3, 7)
+    scores = np.linspace(1, 3, 5)  # Lower down, too few targets occur to show the ratio.
     expected = norm.logpdf(scores, 3) - norm.logpdf(scores)
     assert curve(trials(scores, 0.0)) == pytest.approx(expected, abs=0.3, rel=0.12)
 
