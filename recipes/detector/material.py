@@ -25,7 +25,8 @@ CUES = Cues(
 FRAMING = Framing(RATE, 400, 160)
 HANGOVER = 3
 SILERO_SAMPLES = 512
-CHANNELS = set(FAMILIES) - {"speed", "noise", "music", "hum"}  # The rest come with mixing.
+# The rest come with mixing.
+CHANNELS = set(FAMILIES) - {"speed", "noise", "music", "hum", "rumble", "drone"}
 
 
 def spectra(samples, framing=FRAMING):

@@ -11,8 +11,8 @@ from sv_gmm.frontend.augment import add_noise, change_speed, convolve
 from sv_gmm.frontend.cues import cues
 from sv_gmm.frontend.detector import SpeechDetector
 from sv_gmm.frontend.distortions import FAMILIES, MAX_STRENGTH, Distortion, Sounds
-from sv_gmm.frontend.features import FrontEnd
 from sv_gmm.frontend.filters import Filters
+from sv_gmm.frontend.mfcc import FrontEnd
 from sv_gmm.frontend.quality import CONDITIONS, NARROWBAND
 from sv_gmm.frontend.stft import Stft
 
@@ -22,6 +22,7 @@ HARMS = CONDITIONS[:NARROWBAND]
 COUNTS_AS = {"echo": "reverberation", "holes": "denoiser", "quantisation": "codec"}
 # How often each family is drawn. Those that fool a speaker model most are drawn most.
 SHARES = dict.fromkeys(FAMILIES, 2) | {"music": 4, "hum": 3, "thin": 3, "denoiser": 4, "codec": 4}
+SHARES |= {"rumble": 0, "drone": 0}  # These are left to calibration.
 SHARES |= {"speed": 0, "echo": 0.5, "compression": 0.5, "holes": 1, "quantisation": 0.5}
 DEEPEST_DB = 30
 NARROW_DB, WIDE_DB = -54, -46

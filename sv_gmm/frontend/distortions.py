@@ -80,6 +80,27 @@ def _hum(samples: Floats, at: _Setting) -> Floats:
     )
 
 
+def _rumble(samples: Floats, at: _Setting) -> Floats:
+    """The bass of music or noise, as from a subwoofer, traffic or the next room."""
+    pick = at.sounds.pick_music if at.fixed.random() < 0.6 else at.sounds.pick_noise
+    sound = excerpt(pick(at.rate, at.fixed), len(samples), at.varied)
+    bass = _band_limit(sound, at, 60 * 10 ** at.fixed.uniform(0, 1), "lowpass")
+    sound = augment.add_noise(bass, sound, at.fixed.uniform(5, 40))
+    return augment.add_noise(samples, sound, at.linear(28, 2))
+
+
+def _drone(samples: Floats, at: _Setting) -> Floats:
+    """A few held notes that swell or throb, as in electronic music or from a machine."""
+    time = np.arange(len(samples), dtype=np.float32) / at.rate + at.varied.uniform(0, 9)
+    root, sound = 30 * 2 ** at.fixed.exponential(1.5), np.zeros_like(samples)
+    for ratio in at.fixed.choice([1, 1, 1.2, 1.5, 2, 2, 2.5, 3, 4, 6], at.fixed.integers(1, 6)):
+        throb = 1 + at.fixed.random() * np.sin(time * float(10 ** at.fixed.uniform(0, 1.5)))
+        hertz = float(min(root * ratio, 0.4 * at.rate))
+        sound += at.fixed.uniform(0.1, 1) * throb * np.sin(2 * np.pi * hertz * time)
+    sound = at.add(sound, at.sounds.pick_music(at.rate, at.fixed), at.fixed.uniform(0, 40))
+    return augment.add_noise(samples, sound, at.linear(28, 2))
+
+
 def _colouring(samples: Floats, at: _Setting) -> Floats:
     response = augment.microphone_response(at.rate, at.linear(1, 16), at.fixed)
     return augment.convolve(samples, response / np.linalg.norm(response))
@@ -228,6 +249,8 @@ FAMILIES: Mapping[str, Callable[[Floats, _Setting], Floats]] = {
     "noise": _noise,
     "music": _music,
     "hum": _hum,
+    "rumble": _rumble,
+    "drone": _drone,
     "colouring": _colouring,
     "muffled": _muffled,
     "thin": _thin,
@@ -270,9 +293,11 @@ class Distortion:
 
 
 def random_chain(
-    rng: np.random.Generator, families: Collection[str] = FAMILIES
+    rng: np.random.Generator, families: Collection[str] = FAMILIES, strongest: float = 1.0
 ) -> tuple[Distortion, ...]:
-    """One or two distortions of different families, up to strength 1, in physical order."""
+    """One or two distortions of different families, in physical order."""
     count = min(int(rng.integers(1, 3)), len(families))
     chosen = sorted(map(str, rng.choice(sorted(families), count, False)), key=list(FAMILIES).index)
-    return tuple(Distortion(name, rng.random(), int(rng.integers(1 << 31))) for name in chosen)
+    return tuple(
+        Distortion(name, strongest * rng.random(), int(rng.integers(1 << 31))) for name in chosen
+    )

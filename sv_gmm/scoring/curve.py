@@ -4,7 +4,8 @@
 
 A small network gives the offset and the slopes. Slopes are positive and ramps rise, so with all
 else equal a higher score is never worse. The first ramps are the scores themselves; the others are
-stretches of their mean, which let the curve flatten where shared conditions could explain a score.
+stretches of them and of their mean, which let the curve flatten where shared conditions could
+explain a score.
 """
 
 from collections.abc import Mapping, Sequence

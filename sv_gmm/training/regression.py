@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import pairwise
 
 import numpy as np
 
@@ -18,12 +19,13 @@ PRIOR = 0.1
 
 _FOLDS = 4
 _UNITS = 96
-_KNOTS = np.array([-1.0, 1.0, 2.0, 3.0, 4.5, 7.0])
-"""In standard deviations of the mean score."""
+_MEAN_KNOTS, _OWN_KNOTS, _SOFTNESS = (-1, 1, 2, 3, 4.5, 7), (-3, 0, 1.5, 3), 0.3
+"""In standard deviations of the impostors' scores."""
 _JITTER = 2.0
 """Over the root of the number of speakers: the noise on the measures that hides who is who."""
+_BLOCK_TRIALS = 10_000
 _TARGETS, _IMPOSTORS = 192, 832
-_TRIALS_PER_STEP, _STEPS = 400, (800, 3000)
+_TRIALS_PER_STEP, _STEPS = 300, (800, 6000)
 _RATE, _DECAY = 4e-3, 0.1
 
 
@@ -68,7 +70,7 @@ def fit_curve(
     folds = (rng.permutation(len(speakers)) % _FOLDS)[places].reshape(2, -1)
     problem = _Problem(
         inputs,
-        ramps(raw).astype(np.float32),
+        _in_blocks(ramps, raw),
         sample.is_target,
         weights,
         folds,
@@ -110,6 +112,11 @@ def cross_entropy(llrs: Floats, is_target: Mask, doubt: float = 0) -> tuple[floa
     return float(shares @ (softplus(odds) - labels * odds)), shares * (_logistic(odds) - labels)
 
 
+def _in_blocks(ramps: Ramps, scores: Floats) -> Floats:
+    blocks = np.array_split(scores, 1 + len(scores) // _BLOCK_TRIALS)
+    return np.concatenate([ramps(each).astype(np.float32) for each in blocks])
+
+
 def _other_side(name: str) -> str:
     if name.startswith(TEST):
         return ENROLMENT + name.removeprefix(TEST)
@@ -117,21 +124,20 @@ def _other_side(name: str) -> str:
 
 
 def _ramps(impostors: Floats) -> Ramps:
-    """Each score in its impostors' standard deviations, and stretches of the mean of those."""
+    """Each score in its impostors' standard deviations; stretches of each; and of their mean.
+
+    A score's own stretches let it level off, so that one fooled subsystem cannot carry a trial.
+    """
     scales = 1 / np.maximum(impostors.std(axis=0, dtype=np.float64), 1e-9)
-    mean = impostors @ scales
-    weights = scales / max(float(mean.std()), 1e-9)
-    knots = _KNOTS + impostors.mean(axis=0) @ weights
-    count = len(knots) - 1
-    stretches = Ramps(
-        weights=np.outer(weights, np.ones(count)),
-        low=knots[:-1],
-        high=knots[1:],
-        softness=np.full(count, 0.3),
-        base=np.zeros(count),
-    )
-    own = Ramps.straight(np.diag(scales))
-    return Ramps.join([replace(own, base=own.base - impostors.mean(axis=0) * scales), stretches])
+    mean = scales[:, None] / max(float((impostors @ scales).std()), 1e-9)
+    centre, own = impostors.mean(axis=0), Ramps.straight(np.diag(scales))
+    parts = [replace(own, base=own.base - centre * scales)]
+    for weights, knots in ((mean, _MEAN_KNOTS), (own.weights, _OWN_KNOTS)):
+        for low, high in pairwise(knots):
+            middle, ones = centre @ weights, np.ones(weights.shape[1])
+            bounds = {"low": middle + low, "high": middle + high, "base": min(low, 0) * ones}
+            parts.append(Ramps(weights=weights, softness=_SOFTNESS * ones, **bounds))
+    return Ramps.join(parts)
 
 
 def gradients(

@@ -25,7 +25,9 @@ from sv_gmm.training.samples import Sample, speakers_of
 _ROOMS = Conditions(snr_db=(15.0, 45.0), direct_db=(3.0, 18.0))
 _SPEAKERS, _TESTS = 8, 3
 _LONG_SHARE, _LONG_TESTS = 0.15, 10
-_SHARED_SHARE = 0.7
+_SHARED_SHARE = 0.75
+_STRONGEST = 1.25
+"""The estimator cannot tell severe from worse, so the curve must know both."""
 _SHORT_SECONDS = (0.4, 3.0)
 
 
@@ -98,7 +100,9 @@ def plan_scenes(
     """The protocols take turns. Most conditions are shared by both sides; the rest hit one."""
     casts = [draw_voices(each, rng) for each in protocols]
     rooms = [Condition(room=int(seed)) for seed in rng.integers(1 << 31, size=options.rooms)]
-    distorted = [Condition(chain=random_chain(rng)) for _ in range(options.distortions)]
+    distorted = [
+        Condition(chain=random_chain(rng, strongest=_STRONGEST)) for _ in range(options.distortions)
+    ]
     scenes = []
     for number, test in enumerate([*rooms, *distorted]):
         protocol = number % len(protocols)
