@@ -14,7 +14,7 @@ from sv_gmm.frontend.audio import open_audio
 from sv_gmm.frontend.quality import CONDITIONS, NARROWBAND
 from sv_gmm.model.decision import DEFAULT_POINT
 from sv_gmm.model.model import Model
-from sv_gmm.scoring.calibration import Band
+from sv_gmm.scoring.calibration import TrialKind
 from sv_gmm.speakers.store import Store
 from sv_gmm.sqlite import is_database
 
@@ -69,7 +69,7 @@ def _model(model: Model) -> dict[str, Any]:
         "calibrated": model.is_calibrated,
         "far": model.threshold()[1],
         "thresholds": {
-            band.name.lower(): model.threshold(DEFAULT_POINT, usual + band)[0] for band in Band
+            kind.name.lower(): model.threshold(DEFAULT_POINT, usual + kind)[0] for kind in TrialKind
         },
         "statistics_key": model.statistics_key,
         "provenance": {k: v for k, v in model.provenance.items() if not k.endswith("_digests")},

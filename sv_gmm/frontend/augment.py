@@ -17,6 +17,11 @@ _COLOURING_TAPS = 512
 _SPANS = {"decay_seconds": (0.01, 5), "direct_db": (-20, 60), "snr_db": (-10, 100)}
 
 
+def check_speeds(speeds: Sequence[float]) -> None:
+    if not speeds or not all(0.5 <= speed <= 2 for speed in speeds):
+        raise SettingsError(f"speeds must be one or more from 0.5 to 2, not {speeds}")
+
+
 def change_speed(samples: Floats, factor: float) -> Floats:
     """Play `factor` times as fast. Pitch and formants move too, which makes another voice."""
     return samples if factor == 1 else np.asarray(soxr.resample(samples, factor, 1.0))

@@ -1,5 +1,6 @@
 """What the front end makes of a stretch of audio."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -77,6 +78,18 @@ class Features:
     def spoken(self, stream: Floats) -> Floats:
         """The rows of a stream that line up with `times`."""
         return stream[self.speech] if self._has_all(stream) else stream
+
+    @classmethod
+    def join(cls, parts: Sequence[Self]) -> Self:
+        """Several recordings, as if they had been one."""
+        weights = [each.speech_seconds for each in parts]
+        return replace(
+            parts[0],
+            streams=tuple(map(np.concatenate, zip(*(each.streams for each in parts), strict=True))),
+            speech=np.concatenate([each.speech for each in parts]),
+            seconds=sum(each.seconds for each in parts),
+            conditions=np.average([each.conditions for each in parts], axis=0, weights=weights),
+        )
 
     def _has_all(self, stream: Floats) -> bool:
         return len(stream) == len(self.speech)

@@ -8,10 +8,10 @@ from typing import Any, Literal, TypeAlias
 
 from sv_gmm.errors import SettingsError
 from sv_gmm.files import PathLike
-from sv_gmm.frontend.augment import Conditions
+from sv_gmm.frontend.augment import Conditions, check_speeds
 from sv_gmm.frontend.mfcc import FrontEnd
 from sv_gmm.mixture.em import EmOptions
-from sv_gmm.scoring.calibration import Band, CalibrationOptions
+from sv_gmm.scoring.calibration import CalibrationOptions, TrialKind
 from sv_gmm.scoring.cohort import CohortOptions
 from sv_gmm.scoring.embedding import MAX_SIZE, EmbeddingOptions
 from sv_gmm.scoring.ivector import IvectorOptions
@@ -33,6 +33,10 @@ BackendOptions: TypeAlias = (
     | IvectorOptions
     | EmbeddingOptions
 )
+_DEFAULT_BACKENDS: dict[str, Any] = {
+    "supervector": SupervectorOptions,
+    "embedding": EmbeddingOptions,
+}
 _SHARED_TABLES = ("front_end", "background", "backend", "cohort")
 
 
@@ -89,8 +93,7 @@ class Augmentation:
     """Of a larger corpus, only this much is augmented."""
 
     def __post_init__(self) -> None:
-        if not self.speeds or not all(0.5 <= speed <= 2 for speed in self.speeds):
-            raise SettingsError(f"speeds must be one or more from 0.5 to 2, not {self.speeds}")
+        check_speeds(self.speeds)
         check_range(self, "copies", 0, 20)
         check_range(self, "telephone_copies", 0, 20)
         check_range(self, "max_hours", 0)
@@ -118,9 +121,9 @@ class Config:
         if sum(each.size for each in backends if isinstance(each, EmbeddingOptions)) > MAX_SIZE:
             raise SettingsError(f"the sizes of the embeddings must add up to {MAX_SIZE} or less")
 
-    def weights(self, band: Band) -> dict[int, float]:
-        """The subsystems that score the trials of a band, by index, with their weights."""
-        wanted = "telephone" if band.by_telephone else "wide"
+    def weights(self, kind: TrialKind) -> dict[int, float]:
+        """The subsystems that score the trials of a kind, by index, with their weights."""
+        wanted = "telephone" if kind.by_telephone else "wide"
         every = {index: each.weight for index, each in enumerate(self.subsystems)}
         return {i: each for i, each in every.items() if self.subsystems[i].band == wanted} or every
 
@@ -171,8 +174,20 @@ class Config:
         # The user's word is last: over the preset's subsystems, under the user's own.
         table["subsystems"] = [
             from_table(
-                SubsystemOptions, merge(shared, each) if own_subsystems else merge(each, shared)
+                SubsystemOptions,
+                merge(shared, each) if own_subsystems else _over_preset(each, shared),
             )
             for each in subsystems
         ]
         return from_table(cls, table)
+
+
+def _over_preset(subsystem: Settings, shared: Settings) -> Settings:
+    """A preset mixes back ends, so each leaves out the settings that are only the other's."""
+    given, kind = shared.get("backend"), subsystem["backend"]["kind"]
+    if isinstance(given, Mapping) and "kind" not in given and kind in _DEFAULT_BACKENDS:
+        own = _DEFAULT_BACKENDS[kind].__dataclass_fields__
+        known = {key for each in _DEFAULT_BACKENDS.values() for key in each.__dataclass_fields__}
+        kept = {key: value for key, value in given.items() if key in own or key not in known}
+        shared = {**shared, "backend": kept}
+    return merge(subsystem, shared)

@@ -18,7 +18,7 @@ from sv_gmm.mixture.parameters import Mixture
 from sv_gmm.model.config import Config, SubsystemOptions
 from sv_gmm.model.system import ENROLMENT, TEST, System
 from sv_gmm.scoring.backends import MAIN, SUBSPACE, Backend, Chain, FrameBackend, VectorBackend
-from sv_gmm.scoring.calibration import Band, Calibration, Calibrator, LocalCalibration
+from sv_gmm.scoring.calibration import Calibration, Calibrator, LocalCalibration, TrialKind
 from sv_gmm.scoring.cohort import Cohort
 from sv_gmm.scoring.comparison import Cosine, Plda
 from sv_gmm.scoring.curve import UNBOUNDED, Curve, Network, Ramps
@@ -41,12 +41,12 @@ def migrate(config: Config, header: Mapping[str, Any], arrays: Arrays) -> tuple[
     extractors = tuple(Extractor(each.front_end, own["filter_bank"]) for each, own in parts)
     backends = tuple(_backend(*part) for part in parts)
 
-    saved = {Band[name.upper()]: each for name, each in header["bands"].items()}
+    saved = {TrialKind[name.upper()]: each for name, each in header["bands"].items()}
     trained, current = [], []
-    for band in (each if each in saved else min(saved) for each in Band):
-        curve = _curve(saved[band]["curve"], config.weights(band), backends)
-        trained.append(Calibration(curve, Thresholds(tuple(saved[band]["trained"]["values"]))))
-        current.append(Calibration(curve, Thresholds(tuple(saved[band]["thresholds"]["values"]))))
+    for kind in (each if each in saved else min(saved) for each in TrialKind):
+        curve = _curve(saved[kind]["curve"], config.weights(kind), backends)
+        trained.append(Calibration(curve, Thresholds(tuple(saved[kind]["trained"]["values"]))))
+        current.append(Calibration(curve, Thresholds(tuple(saved[kind]["thresholds"]["values"]))))
     covered = estimator.ordinary
     was_calibrated = "calibration" in header["provenance"]
     local = LocalCalibration(tuple(current), 0 * covered, covered) if was_calibrated else None

@@ -29,7 +29,7 @@ from sv_gmm.model.voices import SpeakerModels, Voices
 from sv_gmm.scoring.algebra import unit
 from sv_gmm.scoring.backends import MAIN, SUBSPACE, VectorBackend
 from sv_gmm.scoring.baum_welch import BaumWelch
-from sv_gmm.scoring.calibration import Band, Calibrator
+from sv_gmm.scoring.calibration import Calibrator, TrialKind
 from sv_gmm.scoring.embedding import MAX_SIZE
 
 _PLAUSIBLE = OperatingPoint(far=0.3)
@@ -164,7 +164,7 @@ class Model:
             far=far,
             seconds=test.seconds,
             speech_seconds=test.speech_seconds,
-            telephone_band=Band(regime % len(Band)).by_telephone,
+            telephone_band=TrialKind(regime % len(TrialKind)).by_telephone,
             advice=advise(speaker, test) if doubtful else None,
             several_voices=self.has_several_voices(test),
         )
@@ -224,7 +224,7 @@ class Model:
         """Those that stand for a voice in brief: the learnt embeddings, or else the wideband."""
         options = self.config.subsystems
         learnt = [index for index, each in enumerate(options) if each.backend.kind == "embedding"]
-        return learnt or list(self.config.weights(Band.WIDE))
+        return learnt or list(self.config.weights(TrialKind.WIDE))
 
     def _vectors(self, voices: Sequence[Features], chain: str) -> list[Floats]:
         parts = []
@@ -287,9 +287,9 @@ class Model:
     def _try_out(self) -> None:
         """Use every stage once, so that arrays which do not fit are found now."""
         system, calibrator = self.system, self.calibrator
-        if len(calibrator.trained) != len(Band):
-            raise ValueError("a band has no thresholds")
-        self.thresholds(calibrator.usual_regime + np.arange(len(Band)))
+        if len(calibrator.trained) != len(TrialKind):
+            raise ValueError("a kind of trial has no thresholds")
+        self.thresholds(calibrator.usual_regime + np.arange(len(TrialKind)))
         if estimator := system.analyser.estimator:
             framing = system.analyser.framing
             power = np.ones((8, len(framing.hertz)), np.float32)

@@ -36,7 +36,7 @@ class CalibrationOptions:
         check_range(self, "distortions", 0, 5000)
 
 
-class Band(IntEnum):
+class TrialKind(IntEnum):
     """Each has its own thresholds, since impostors score higher where a voice is harder to hear."""
 
     WIDE = 0
@@ -48,14 +48,16 @@ class Band(IntEnum):
 
     @property
     def by_telephone(self) -> bool:
-        return self in (Band.MIXED, Band.TELEPHONE)
+        return self in (TrialKind.MIXED, TrialKind.TELEPHONE)
 
 
-def bands_of(enrolments: Floats, tests: Floats) -> Integers:
-    """The `Band` of each trial, from its two sides' conditions."""
+def kinds_of(enrolments: Floats, tests: Floats) -> Integers:
+    """The `TrialKind` of each trial, from its two sides' conditions."""
     both = (enrolments > _NOTICEABLE) & (tests > _NOTICEABLE)
     narrow = np.add(enrolments[..., NARROWBAND] > 0.5, tests[..., NARROWBAND] > 0.5, dtype=np.int8)
-    return np.where(both[..., :NARROWBAND].any(axis=-1) & (narrow == 0), Band.DISTORTED, narrow)
+    return np.where(
+        both[..., :NARROWBAND].any(axis=-1) & (narrow == 0), TrialKind.DISTORTED, narrow
+    )
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,7 +70,7 @@ class Calibration:
 class LocalCalibration:
     """What `calibrate` adds. It judges only tests whose conditions are like those it heard."""
 
-    by_band: tuple[Calibration, ...]
+    by_kind: tuple[Calibration, ...]
     low: Floats
     high: Floats
 
@@ -78,22 +80,22 @@ class LocalCalibration:
 
 @dataclass(frozen=True, eq=False)
 class Calibrator:
-    """A trial's *regime* is the index of its calibration: its band, plus 4 if judged locally."""
+    """A trial's *regime* is the index of its calibration: its kind, plus 4 if judged locally."""
 
     trained: tuple[Calibration, ...]
-    """One for each `Band`. Nothing changes them after training."""
+    """One for each `TrialKind`. Nothing changes them after training."""
     covered: Floats
     """The greatest severity of each condition that they hold for."""
     local: LocalCalibration | None = None
 
     @property
     def calibrations(self) -> tuple[Calibration, ...]:
-        return self.trained + (self.local.by_band if self.local else ())
+        return self.trained + (self.local.by_kind if self.local else ())
 
     @property
     def usual_regime(self) -> int:
         """That of a wideband trial in the conditions that the model is meant for."""
-        return len(Band) if self.local else Band.WIDE
+        return len(TrialKind) if self.local else TrialKind.WIDE
 
     def limits(self, conditions: Floats) -> Floats:
         """The greatest severities of the calibration that would judge one recording."""
@@ -102,10 +104,10 @@ class Calibrator:
 
     def regimes(self, enrolments: Floats, tests: Floats) -> Integers:
         """The regime of every pair, (enrolments, tests), from each side's conditions."""
-        bands = bands_of(enrolments[:, None], tests)
+        kinds = kinds_of(enrolments[:, None], tests)
         if self.local:
-            bands[:, self.local.is_familiar(tests)] += len(Band)
-        return bands
+            kinds[:, self.local.is_familiar(tests)] += len(TrialKind)
+        return kinds
 
     def __call__(self, measures: Measures, regimes: Integers) -> Floats:
         """The final score of each trial."""

@@ -10,16 +10,17 @@ from typing import Literal
 import numpy as np
 
 from sv_gmm.arrays import Floats
-from sv_gmm.errors import SettingsError
+from sv_gmm.frontend.augment import check_speeds
 from sv_gmm.scoring.algebra import flat
 from sv_gmm.scoring.baum_welch import BaumWelch
+from sv_gmm.scoring.compensation import CompensationOptions
 from sv_gmm.settings import check_range
 
 MAX_SIZE = 512
 
 
 @dataclass(frozen=True, kw_only=True)
-class EmbeddingOptions:
+class EmbeddingOptions(CompensationOptions):
     kind: Literal["embedding"] = "embedding"
     size: int = 192
     relevance: float = 3.0
@@ -32,13 +33,14 @@ class EmbeddingOptions:
     """The typical depth of the random microphone responses."""
 
     def __post_init__(self) -> None:
+        super().__post_init__()
+        check_range(self, "lda", 0, self.size)
         check_range(self, "size", 2, MAX_SIZE)
         check_range(self, "relevance", 1e-3)
         check_range(self, "epochs", 0.01)
         check_range(self, "max_steps", 1)
         check_range(self, "colouring_db", 0, 30)
-        if not self.speeds or not all(0.5 <= speed <= 2 for speed in self.speeds):
-            raise SettingsError(f"speeds must be one or more from 0.5 to 2, not {self.speeds}")
+        check_speeds(self.speeds)
 
 
 @dataclass(frozen=True, eq=False)

@@ -13,6 +13,8 @@ from sv_gmm.parallel import distribute
 T = TypeVar("T")
 R = TypeVar("R")
 
+_SPEAKERS_PER_BATCH = 200
+
 
 @dataclass(frozen=True)
 class Labelled(Generic[T]):
@@ -22,6 +24,13 @@ class Labelled(Generic[T]):
     """
 
     batches: Sequence[Callable[[], tuple[T, Integers]]]
+
+    @staticmethod
+    def of(vectors: Floats, speakers: Integers) -> "Labelled[Floats]":
+        """Vectors that are already in memory."""
+        groups = np.unique(speakers, return_inverse=True)[1] // _SPEAKERS_PER_BATCH
+        masks = (groups == group for group in range(groups.max() + 1))
+        return Labelled([partial(_pair, vectors[each], speakers[each]) for each in masks])
 
     def through(self, stage: Callable[[T], R]) -> "Labelled[R]":
         """The same segments, one stage further on. Nothing is computed yet."""

@@ -17,6 +17,8 @@ from sv_gmm.scoring.labelled import Labelled, within
 from sv_gmm.scoring.transforms import Centring, Projection
 from sv_gmm.settings import check_range
 
+_SPEAKER_RANK = 80
+
 
 @dataclass(frozen=True, kw_only=True)
 class SupervectorOptions(CompensationOptions):
@@ -27,14 +29,14 @@ class SupervectorOptions(CompensationOptions):
     whiten: bool = True
     """Equalise the variation within a speaker across the feature dimensions."""
     nap_rank: int = 150
-    speaker_rank: int = 80
-    """Of the subspace in which the training speakers differ most; 0 for none."""
+    speaker_rank: int = _SPEAKER_RANK
+    """Of the subspace in which the training speakers differ most; 0 for none, if none is needed."""
 
     def __post_init__(self) -> None:
         super().__post_init__()
         check_range(self, "relevance", 1e-3)
-        check_range(self, "speaker_rank", int(self.needs_short_vectors), 2000)
-        check_range(self, "lda", 0, self.speaker_rank)
+        check_range(self, "speaker_rank", 0, 2000)
+        check_range(self, "lda", 0, self.speaker_rank or _SPEAKER_RANK)
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,9 +85,11 @@ def fit_supervector(
     centred = Draft(supervector, segments.through(supervector))
     centred = centred.then(Centring.fit(centred.vectors))
     whole = centred.with_nap(options, rng)
-    if not options.speaker_rank:
+    if not (options.speaker_rank or options.needs_short_vectors):
         return {MAIN: whole.finish(options)}
-    axes = Projection.speaker_subspace(whole.vectors, options.speaker_rank, rng).axes
+    axes = Projection.speaker_subspace(
+        whole.vectors, options.speaker_rank or _SPEAKER_RANK, rng
+    ).axes
     for nap in whole.transforms[1:]:  # It is symmetric, so the few axes can take it instead.
         axes = nap(axes)
     short = centred.then(Projection(coarsen(axes))).finish(options)

@@ -1,7 +1,6 @@
 """Keeping other people out of a speaker's enrolment."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from itertools import compress
 
 import numpy as np
@@ -87,14 +86,7 @@ def _pooled(model: Model, takes: Sequence[Take]) -> SpeakerModels:
 
 def _joined(parts: Sequence[Features]) -> Features:
     """An equal share of each, as one recording: short clips tell more together."""
-    parts = [each.opening(MOST_JUDGED_SECONDS / len(parts)) for each in parts]
-    return replace(
-        parts[0],
-        streams=tuple(map(np.concatenate, zip(*(each.streams for each in parts), strict=True))),
-        speech=np.concatenate([each.speech for each in parts]),
-        seconds=sum(each.seconds for each in parts),
-        conditions=np.mean([each.conditions for each in parts], axis=0),
-    )
+    return Features.join([each.opening(MOST_JUDGED_SECONDS / len(parts)) for each in parts])
 
 
 def _names(takes: Sequence[Take], chosen: Mask) -> str:

@@ -16,15 +16,14 @@ from sv_gmm.model.config import Config
 from sv_gmm.model.system import ENROLMENT, TEST, System
 from sv_gmm.model.trials import enrol_all
 from sv_gmm.scoring.backends import MAIN, SOUNDS, SUBSPACE
-from sv_gmm.scoring.calibration import Band, Calibration, Calibrator
+from sv_gmm.scoring.calibration import Calibration, Calibrator, TrialKind
 from sv_gmm.scoring.curve import UNBOUNDED, Curve
 from sv_gmm.scoring.thresholds import Thresholds
 from sv_gmm.training.regression import fit_curve
-from sv_gmm.training.samples import Sample, measure_protocol
+from sv_gmm.training.samples import MIN_SHARE_OF_KIND, Sample, measure_protocol
 from sv_gmm.training.simulation import Condition, Listener, measure_scenes, plan_scenes
 
 _COVERED_QUANTILE = 0.997
-_MIN_SHARE_OF_BAND = 0.25
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,14 +73,14 @@ def fit_calibrator(
         raise DataError("the speakers held out have too little speech to set thresholds on")
     pooled = Sample.join([each.sample for each in groups])
     numbers = np.repeat(np.arange(len(groups)), [len(each.sample) for each in groups])
-    weights, bands = _weights(groups), pooled.bands
+    weights, kinds = _weights(groups), pooled.kinds
     by_subsystems = defaultdict(list)
-    for band in Band:
-        by_subsystems[tuple(config.weights(band).items())].append(band)
+    for kind in TrialKind:
+        by_subsystems[tuple(config.weights(kind).items())].append(kind)
 
-    calibrations: dict[Band, Calibration] = {}
-    for subsystems, own_bands in by_subsystems.items():
-        chosen = _among(bands, own_bands)
+    calibrations: dict[TrialKind, Calibration] = {}
+    for subsystems, own_kinds in by_subsystems.items():
+        chosen = _among(kinds, own_kinds)
         sample = pooled.select(chosen)
         if config.calibration.method == "logistic":
             inputs = _inputs(list(pooled.measures), [index for index, _ in subsystems])
@@ -89,12 +88,14 @@ def fit_calibrator(
         else:
             curve = Curve.mean({f"{index}.{MAIN}": weight for index, weight in subsystems})
             scores = curve(sample.measures)
-        for band in own_bands:
-            own = _among(bands[chosen], [band])
+        for kind in own_kinds:
+            own = _among(kinds[chosen], [kind])
             trials = Sample({}, sample.enrolled[own], sample.tested[own])
             found = _safest(trials, scores[own], numbers[chosen][own], groups, sexes_are_mixed)
-            calibrations[band] = Calibration(curve, found)
-    return Calibrator(tuple(calibrations[band] for band in Band), _covered(system, pooled, config))
+            calibrations[kind] = Calibration(curve, found)
+    return Calibrator(
+        tuple(calibrations[kind] for kind in TrialKind), _covered(system, pooled, config)
+    )
 
 
 def _by_line(system: System, protocol: Protocol) -> Iterator[tuple[str, Sample]]:
@@ -106,10 +107,10 @@ def _by_line(system: System, protocol: Protocol) -> Iterator[tuple[str, Sample]]
     yield "both by telephone", measure_protocol(system, protocol, narrow, line)
 
 
-def _among(bands: Integers, wanted: Sequence[Band]) -> Integers:
-    """The trials of some bands or, if those hardly occur, all of them."""
-    chosen = np.flatnonzero(np.isin(bands, wanted))
-    return chosen if len(chosen) > 0.02 * len(bands) else np.arange(len(bands))
+def _among(kinds: Integers, wanted: Sequence[TrialKind]) -> Integers:
+    """The trials of some kinds or, if those hardly occur, all of them."""
+    chosen = np.flatnonzero(np.isin(kinds, wanted))
+    return chosen if len(chosen) > 0.02 * len(kinds) else np.arange(len(kinds))
 
 
 def _weights(groups: Sequence[Group]) -> Floats:
@@ -141,7 +142,7 @@ def _safest(
     simulated: list[Floats] = []
     for number in np.unique(numbers):
         group, own = groups[number], sample.select(chosen := np.flatnonzero(numbers == number))
-        if own.is_target.all() or len(own) < _MIN_SHARE_OF_BAND * len(group.sample):
+        if own.is_target.all() or len(own) < MIN_SHARE_OF_KIND * len(group.sample):
             continue
         found = own.closest_impostors(scores[chosen]) if mixed else scores[chosen][~own.is_target]
         (simulated if group.is_simulated else real).append(found)

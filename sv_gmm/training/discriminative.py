@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -13,9 +14,12 @@ from sv_gmm.mixture.starts import STARTS
 from sv_gmm.model.config import SubsystemOptions
 from sv_gmm.progress import track
 from sv_gmm.scoring.backends import MAIN, Chain, VectorBackend
+from sv_gmm.scoring.baum_welch import BaumWelch
 from sv_gmm.scoring.compact import coarsen
 from sv_gmm.scoring.comparison import Cosine
+from sv_gmm.scoring.compensation import Draft
 from sv_gmm.scoring.embedding import EmbeddingOptions, SaturatedShifts
+from sv_gmm.scoring.labelled import Labelled
 from sv_gmm.scoring.transforms import Centring, LengthNormalisation, Projection
 from sv_gmm.training.adam import Adam
 from sv_gmm.training.gradients import Parameters, loss_and_gradient, mixture_of
@@ -31,6 +35,7 @@ _MARGIN, _DROPOUT = 0.2, 0.15
 _RATES = Parameters(7e-3, 2e-2, 2e-2, 2e-2, 2e-3, 2e-4, 2e-3)
 _DECAYS = Parameters(0.0, 0.0, 0.0, 0.0, 0.5, 0.0, 0.5)
 _COHORT_FRAMES = 500
+_MAX_BATCHES = 250
 
 
 def fit_embedding(
@@ -60,11 +65,25 @@ def fit_embedding(
     transforms = LengthNormalisation(), Projection(coarsen(learnt.axes)), Centring(-learnt.bias)
     chains = {MAIN: Chain(embedder, transforms, Cosine())}
     backend = VectorBackend(mixture_of(learnt), chains, rotation=learnt.rotation)
+    if settings.nap_rank or settings.needs_short_vectors:
+        draft = Draft(embedder, _embedded(pieces, backend, rng), transforms)
+        backend = replace(backend, chains={MAIN: draft.with_nap(settings, rng).finish(settings)})
     if options.cohort.normalisation == "none":
         return backend
     impostors, voices = pieces.draw(options.cohort.size, _COHORT_FRAMES, rng)
     firsts = np.unique(voices, return_index=True)[1]
     return backend.with_cohort(list(impostors[firsts]), options.cohort)
+
+
+def _embedded(pieces: Pieces, backend: VectorBackend, rng: np.random.Generator) -> Labelled[Floats]:
+    """Several pieces of each voice as embeddings, for the stages that follow to be fitted on."""
+    vectors, voices = [], []
+    for _ in range(min(1 + pieces.n_voices // 20, _MAX_BATCHES)):
+        frames, own = pieces.draw(_BATCH, _PIECE_FRAMES[1], rng)
+        statistics = BaumWelch.of([backend.summarise(each) for each in frames], backend.background)
+        vectors.append(backend.chains[MAIN].embed(statistics))
+        voices.append(own)
+    return Labelled.of(np.concatenate(vectors), np.concatenate(voices))
 
 
 def _learn(

@@ -18,10 +18,10 @@ from sv_gmm.model.model import Model
 from sv_gmm.model.system import TEST
 from sv_gmm.model.trials import enrol_all
 from sv_gmm.model.voiceprint import Voiceprint
-from sv_gmm.scoring.calibration import Band, Calibration, LocalCalibration
+from sv_gmm.scoring.calibration import Calibration, LocalCalibration, TrialKind
 from sv_gmm.scoring.thresholds import Thresholds
 from sv_gmm.training.regression import cross_entropy
-from sv_gmm.training.samples import Sample, measure_protocol
+from sv_gmm.training.samples import MAX_TESTS, MIN_SHARE_OF_KIND, Sample, measure_protocol
 from sv_gmm.training.screening import (
     Corpus,
     find_failures,
@@ -32,13 +32,11 @@ from sv_gmm.training.screening import (
 
 MIN_SPEAKERS, ADVISED_SPEAKERS, MAX_SPEAKERS = 3, 10, 60
 
-_MAX_TESTS = 12
 _PAIRS_PER_ERROR = 3
 """The rule of three: no error in n independent trials bounds the rate at 3 / n."""
 _RELAXATION_PER_SPEAKER, _MAX_RELAXATION = 0.5, 10
 _OFFSET_DOUBT = 0.05
 _SUSPECT_RATE = 0.02
-_MIN_SHARE_OF_BAND = 0.25
 _ALIKE = 0.15
 """How far a condition's severity may lie outside those heard, and the test still count as local."""
 
@@ -75,7 +73,7 @@ def calibrate_enrolled(
         raise DataError(
             f"calibration needs at least {MIN_SPEAKERS} speakers; found {len(speakers)}"
         )
-    system, latest = model.system, [own[-_MAX_TESTS:] for own in speakers]
+    system, latest = model.system, [own[-MAX_TESTS:] for own in speakers]
     tests = system.stored_tests([each for own in latest for each in own])
     owners = np.repeat(np.arange(len(latest)), [len(own) for own in latest])
     wanted = np.arange(len(speakers))[:, None] != owners
@@ -87,17 +85,17 @@ def calibrate_enrolled(
 
 def calibrate_on(sample: Sample, model: Model, far: float | None) -> Model:
     """`calibrate`, given the measured trials."""
-    by_band = [sample.select(sample.bands == band) for band in Band]
+    by_kind = [sample.select(sample.kinds == kind) for kind in TrialKind]
     heard = {
-        band: own
-        for band, own in zip(Band, by_band, strict=True)
-        if not own.is_target.all() and len(own) >= _MIN_SHARE_OF_BAND * len(sample)
+        kind: own
+        for kind, own in zip(TrialKind, by_kind, strict=True)
+        if not own.is_target.all() and len(own) >= MIN_SHARE_OF_KIND * len(sample)
     }
     if not heard:
         raise DataError("these speakers have too little speech to set thresholds on")
     calibrations = tuple(
-        _moved(trained, heard[band], shift=model.is_calibrated) if band in heard else trained
-        for band, trained in zip(Band, model.calibrator.trained, strict=True)
+        _moved(trained, heard[kind], shift=model.is_calibrated) if kind in heard else trained
+        for kind, trained in zip(TrialKind, model.calibrator.trained, strict=True)
     )
     low, high = np.quantile(sample.conditions(TEST).astype(np.float64), [0.01, 0.99], axis=0)
     local = LocalCalibration(calibrations, low - _ALIKE, high + _ALIKE)
@@ -109,8 +107,8 @@ def calibrate_on(sample: Sample, model: Model, far: float | None) -> Model:
         ),
         calibrator=replace(model.calibrator, local=local),
     )
-    band = max(heard, key=lambda each: len(heard[each]))
-    record = _record(result, heard[band], band, [each for each in Band if each not in heard])
+    kind = max(heard, key=lambda each: len(heard[each]))
+    record = _record(result, heard[kind], kind, [each for each in TrialKind if each not in heard])
     return replace(result, provenance={**model.provenance, "calibration": record})
 
 
@@ -123,7 +121,7 @@ def _protocol(corpus: Corpus, model: Model, on_bad: OnBad | None) -> Protocol:
     usable = [each for each in utterances if each.audio in seconds and each.audio not in unusable]
     if (count := len({each.speaker for each in usable})) >= MIN_SPEAKERS:
         protocol = speaker_protocol(
-            usable, cut=True, max_tests=_MAX_TESTS, seconds=seconds, unusable=check
+            usable, cut=True, max_tests=MAX_TESTS, seconds=seconds, unusable=check
         )
         if (count := len(protocol.enrolments)) >= MIN_SPEAKERS:
             return protocol
@@ -159,8 +157,10 @@ def _best_offset(llrs: Floats, sample: Sample, ridge: float) -> float:
     return float(minimize_scalar(loss).x)
 
 
-def _record(model: Model, sample: Sample, band: Band, unheard: Sequence[Band]) -> dict[str, Any]:
-    regime, n_speakers = len(Band) + band, len(np.unique(sample.enrolled))
+def _record(
+    model: Model, sample: Sample, kind: TrialKind, unheard: Sequence[TrialKind]
+) -> dict[str, Any]:
+    regime, n_speakers = len(TrialKind) + kind, len(np.unique(sample.enrolled))
     threshold, far = model.threshold(regime=regime)
     accepted = model.calibrator.calibrations[regime].curve(sample.measures) >= threshold
     true = accepted[sample.is_target]
@@ -169,7 +169,7 @@ def _record(model: Model, sample: Sample, band: Band, unheard: Sequence[Band]) -
     summary = [
         f"Calibrated on {n_speakers} speakers, who make {n_pairs} pairs.",
         f"The threshold of `verify` for {100 * far:g}% false accepts is now {threshold:.2f}; "
-        f"the model's own is {model.threshold(regime=band)[0]:.2f}.",
+        f"the model's own is {model.threshold(regime=kind)[0]:.2f}.",
         f"On these speakers it accepts {accepted[~sample.is_target].mean():.1%} of impostor trials"
         + (f" and rejects {1 - true.mean():.1%} of true ones." if len(true) else "."),
         "`identify` and `listen` follow: their thresholds are higher, so that this rate is a "
@@ -184,6 +184,6 @@ def _record(model: Model, sample: Sample, band: Band, unheard: Sequence[Band]) -
         )
     if n_speakers < ADVISED_SPEAKERS:
         summary.append(f"With {ADVISED_SPEAKERS} or more speakers it could reject fewer.")
-    if Band.WIDE in unheard:
+    if TrialKind.WIDE in unheard:
         summary.append("No trials were wideband, so those thresholds are as before.")
     return {"speakers": n_speakers, "summary": summary}

@@ -30,6 +30,7 @@ from sv_gmm.settings import Settings
 from sv_gmm.training.calibration import fit_calibrator, measure_groups
 from sv_gmm.training.discriminative import fit_embedding
 from sv_gmm.training.pieces import invertible
+from sv_gmm.training.samples import MAX_TESTS
 from sv_gmm.training.screening import (
     Corpus,
     find_failures,
@@ -44,7 +45,6 @@ from sv_gmm.version import __version__
 _log = logging.getLogger(__name__)
 
 _MIN_HELD_OUT, _ADVISED_HELD_OUT, _MAX_HELD_OUT = 2, 10, 200
-_MAX_TESTS = 12
 _EMBEDDING_HOURS = 100.0
 """Of a larger corpus, only this much is played at other speeds."""
 
@@ -100,7 +100,7 @@ def train(
         speaker_protocol(
             held_out,
             cut=True,
-            max_tests=_MAX_TESTS,
+            max_tests=MAX_TESTS,
             seconds=seconds,
             unusable=check,
             seed=config.seed,

@@ -17,8 +17,13 @@ from sv_gmm.frontend.quality import CONDITIONS
 from sv_gmm.model.system import ENROLMENT, TEST, System
 from sv_gmm.model.trials import Enrolled, rate_all
 from sv_gmm.model.voices import SpeakerModels
-from sv_gmm.scoring.calibration import bands_of
+from sv_gmm.scoring.calibration import kinds_of
 from sv_gmm.scoring.curve import Measures, columns
+
+MAX_TESTS = 12
+"""For each speaker whose recordings are cut into trials."""
+MIN_SHARE_OF_KIND = 0.25
+"""A kind of trial that is rarer in a sample is too odd a part of it to set thresholds on."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,8 +46,8 @@ class Sample:
         return bool(0 < np.count_nonzero(self.is_target) < len(self))
 
     @property
-    def bands(self) -> Integers:
-        return bands_of(self.conditions(ENROLMENT), self.conditions(TEST))
+    def kinds(self) -> Integers:
+        return kinds_of(self.conditions(ENROLMENT), self.conditions(TEST))
 
     def conditions(self, side: str) -> Floats:
         return columns(self.measures, [side + name for name in CONDITIONS])

@@ -1,7 +1,7 @@
 """Trials among a few speakers at a time, repeated in simulated conditions."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
@@ -158,10 +158,10 @@ def _measure(system: System, sounds: Sounds, scene: Scene) -> Sample | None:
     for voice in scene.voices:
         if heard := hear(voice.enrolment, scene.enrolment):
             whole = Voiceprint.pool([system.voiceprint(each) for each in heard])
-            brief = system.voiceprint(cut(_joined(heard), 3))
+            brief = system.voiceprint(cut(Features.join(heard), 3))
             enrolments += [(voice.speaker, whole), (voice.speaker, brief)]
         if heard := hear(voice.tests, scene.test):
-            versions = [*heard[:_TESTS], cut(heard[-1]), *[_joined(heard)] * (len(heard) > 1)]
+            versions = [*heard[:_TESTS], cut(heard[-1]), *[Features.join(heard)] * (len(heard) > 1)]
             tests += [(voice.speaker, each) for each in versions]
     if not (enrolments and tests):
         return None
@@ -172,15 +172,3 @@ def _measure(system: System, sounds: Sounds, scene: Scene) -> Sample | None:
     measures = system.measure(system.speakers(voiceprints), system.tests(features), wanted)
     measures = {name: each.astype(np.float32) for name, each in measures.items()}
     return Sample(measures, np.repeat(enrolled, len(tested)), np.tile(tested, len(enrolled)))
-
-
-def _joined(parts: Sequence[Features]) -> Features:
-    """As if the recordings had been one."""
-    weights = [each.speech_seconds for each in parts]
-    return replace(
-        parts[0],
-        streams=tuple(map(np.concatenate, zip(*(each.streams for each in parts), strict=True))),
-        speech=np.concatenate([each.speech for each in parts]),
-        seconds=sum(each.seconds for each in parts),
-        conditions=np.average([each.conditions for each in parts], axis=0, weights=weights),
-    )

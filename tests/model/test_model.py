@@ -14,7 +14,7 @@ from sv_gmm.model.decision import OperatingPoint
 from sv_gmm.model.file import FORMAT_VERSION
 from sv_gmm.model.voiceprint import Voiceprint
 from sv_gmm.pool import allow_processes
-from sv_gmm.scoring.calibration import Band
+from sv_gmm.scoring.calibration import TrialKind
 from tests.configs import EMBEDDING, SMALL
 
 NAMES = ("linda1.0", "john1.0")
@@ -169,9 +169,9 @@ def test_telephone_audio_meets_its_own_threshold(corpus):
     )
     decision = model.compare(wide, linda)
     assert decision.llr > 0
-    assert decision.threshold == model.threshold(regime=Band.MIXED)[0]
+    assert decision.threshold == model.threshold(regime=TrialKind.MIXED)[0]
     assert not model.compare(wide, john)
-    assert model.compare(john, linda).threshold == model.threshold(regime=Band.TELEPHONE)[0]
+    assert model.compare(john, linda).threshold == model.threshold(regime=TrialKind.TELEPHONE)[0]
 
 
 def test_outlines_shortlist_the_best_speaker(protocol):

@@ -6,7 +6,7 @@ import sv_gmm
 from sv_gmm import Config
 from sv_gmm.corpus.types import Trials
 from sv_gmm.frontend.quality import CONDITIONS
-from sv_gmm.scoring.calibration import Band
+from sv_gmm.scoring.calibration import TrialKind
 from sv_gmm.scoring.curve import Curve
 from sv_gmm.settings import merge
 from sv_gmm.training import calibration
@@ -25,7 +25,7 @@ def group(label, *, simulated=False, repeats=10, **trials):
 
 def threshold(model, groups, *, config=None, mixed=False):
     fitted = fit_calibrator(model.system, groups, config or model.config, sexes_are_mixed=mixed)
-    return fitted.trained[Band.WIDE].thresholds.at(0.01)
+    return fitted.trained[TrialKind.WIDE].thresholds.at(0.01)
 
 
 @pytest.fixture
@@ -46,7 +46,9 @@ def test_thresholds_hold_on_the_hardest_set(classic):
 def test_a_shared_distortion_has_thresholds_of_its_own(classic):
     groups = [group("as it is"), group("music", simulated=True, impostors=2, music=0.7)]
     fitted = fit_calibrator(classic.system, groups, classic.config, sexes_are_mixed=False)
-    found = [fitted.trained[each].thresholds.at(0.01) for each in (Band.WIDE, Band.DISTORTED)]
+    found = [
+        fitted.trained[each].thresholds.at(0.01) for each in (TrialKind.WIDE, TrialKind.DISTORTED)
+    ]
     assert found == pytest.approx([norm.isf(0.01), norm.isf(0.01, 2)], abs=0.15)
 
 

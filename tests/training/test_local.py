@@ -14,7 +14,7 @@ from sv_gmm.errors import AudioError, DataError, UncoveredError
 from sv_gmm.frontend.audio import load
 from sv_gmm.frontend.quality import CONDITIONS
 from sv_gmm.model.decision import OperatingPoint
-from sv_gmm.scoring.calibration import Band
+from sv_gmm.scoring.calibration import TrialKind
 from sv_gmm.training.local import calibrate_on
 from tests.frontend.sounds import RATE, buzz, voice, with_noise
 from tests.speakers.voices import LINDA
@@ -95,9 +95,9 @@ def test_telephone_speakers_leave_the_wideband_thresholds_alone(corpus, classic,
         (tmp_path / path.parent.name).mkdir(exist_ok=True)
         soundfile.write(tmp_path / path.relative_to(corpus), load(path, 8000).samples, 8000)
     result = sv_gmm.calibrate(tmp_path, classic, far=0.05)
-    local, trained = result.calibrator.local.by_band, classic.calibrator.trained
-    assert local[Band.WIDE].thresholds == trained[Band.WIDE].thresholds
-    assert local[Band.TELEPHONE].thresholds != trained[Band.TELEPHONE].thresholds
+    local, trained = result.calibrator.local.by_kind, classic.calibrator.trained
+    assert local[TrialKind.WIDE].thresholds == trained[TrialKind.WIDE].thresholds
+    assert local[TrialKind.TELEPHONE].thresholds != trained[TrialKind.TELEPHONE].thresholds
     assert result.threshold()[1] == 0.05
     assert "No trials were wideband" in result.provenance["calibration"]["summary"][-1]
 
