@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sv_gmm.arrays import Floats, Integers
+from sv_gmm.arrays import Floats, Integers, Mask
 from sv_gmm.corpus.types import Protocol
 from sv_gmm.errors import DataError
 from sv_gmm.frontend.batch import BatchAnalyser
@@ -24,6 +24,7 @@ from sv_gmm.training.samples import MIN_SHARE_OF_KIND, Sample, measure_protocol
 from sv_gmm.training.simulation import Condition, Listener, measure_scenes, plan_scenes
 
 _COVERED_QUANTILE = 0.997
+_MIN_SHARE = 0.02
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,7 +81,7 @@ def fit_calibrator(
 
     calibrations: dict[TrialKind, Calibration] = {}
     for subsystems, own_kinds in by_subsystems.items():
-        chosen = _among(kinds, own_kinds)
+        chosen = _among(kinds, own_kinds, pooled.is_target)
         sample = pooled.select(chosen)
         if config.calibration.method == "logistic":
             inputs = _inputs(list(pooled.measures), [index for index, _ in subsystems])
@@ -89,9 +90,11 @@ def fit_calibrator(
             curve = Curve.mean({f"{index}.{MAIN}": weight for index, weight in subsystems})
             scores = curve(sample.measures)
         for kind in own_kinds:
-            own = _among(kinds[chosen], [kind])
+            own = _among(kinds[chosen], [kind], sample.is_target)
             trials = Sample({}, sample.enrolled[own], sample.tested[own])
             found = _safest(trials, scores[own], numbers[chosen][own], groups, sexes_are_mixed)
+            if kind is TrialKind.DISTORTED:  # However few its trials, it is never the easier.
+                found = Thresholds.safest([found, calibrations[TrialKind.WIDE].thresholds])
             calibrations[kind] = Calibration(curve, found)
     return Calibrator(
         tuple(calibrations[kind] for kind in TrialKind), _covered(system, pooled, config)
@@ -107,10 +110,11 @@ def _by_line(system: System, protocol: Protocol) -> Iterator[tuple[str, Sample]]
     yield "both by telephone", measure_protocol(system, protocol, narrow, line)
 
 
-def _among(kinds: Integers, wanted: Sequence[TrialKind]) -> Integers:
+def _among(kinds: Integers, wanted: Sequence[TrialKind], is_target: Mask) -> Integers:
     """The trials of some kinds or, if those hardly occur, all of them."""
-    chosen = np.flatnonzero(np.isin(kinds, wanted))
-    return chosen if len(chosen) > 0.02 * len(kinds) else np.arange(len(kinds))
+    chosen = np.isin(kinds, wanted)
+    enough = np.count_nonzero(chosen & ~is_target) > _MIN_SHARE * np.count_nonzero(~is_target)
+    return np.flatnonzero(chosen | (not enough))
 
 
 def _weights(groups: Sequence[Group]) -> Floats:

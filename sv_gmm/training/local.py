@@ -135,9 +135,10 @@ def _moved(trained: Calibration, sample: Sample, *, shift: bool) -> Calibration:
     n_speakers, scores = len(np.unique(sample.enrolled)), trained.curve(sample.measures)
     can_shift = shift and sample.has_both_kinds
     offset = _best_offset(scores, sample, _OFFSET_DOUBT / n_speakers) if can_shift else 0.0
-    measured = Thresholds.of(sample.closest_impostors(scores))
-    if not sample.has_both_kinds and scores.max() < trained.thresholds.at(_SUSPECT_RATE):
-        # A store gives so few trials that their tail is mostly doubt, which is no cause to raise.
+    impostors = sample.closest_impostors(scores)
+    measured = Thresholds.of(impostors)
+    if np.mean(impostors >= trained.thresholds.at(_SUSPECT_RATE)) <= 2 * _SUSPECT_RATE:
+        # Strangers stay out already. The tail of so few is mostly doubt, and no cause to raise.
         measured = Thresholds(
             tuple(np.minimum(measured.values, trained.thresholds.values).tolist())
         )

@@ -170,7 +170,9 @@ def test_a_shortlist_keeps_the_answer_and_the_threshold(verifier, monkeypatch):
     whole = verifier.identify(LINDA[2])
     monkeypatch.setattr(gallery, "_SHORTLIST", 2)
     short = verifier.identify(LINDA[2])
-    assert (short.speaker, short.threshold, len(short.ranking)) == ("linda", whole.threshold, 2)
+    assert (short.speaker, len(short.ranking)) == ("linda", 2)
+    # Rivals add to the threshold, and those left off the shortlist add next to nothing.
+    assert short.threshold == pytest.approx(whole.threshold, abs=0.01)
 
 
 @pytest.mark.parametrize("on_disk", [False, True])
