@@ -49,7 +49,7 @@ if TYPE_CHECKING:
     from sv_gmm.training.local import calibrate as calibrate
     from sv_gmm.training.pipeline import train as train
 
-# Names load on first use, so that verifying never pays for scikit-learn or librosa.
+# Names load on first use, so that verifying never pays for scikit-learn or Matplotlib.
 _HOMES = {
     "Config": "model.config",
     "Cost": "evaluation.metrics",

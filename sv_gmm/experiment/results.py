@@ -17,7 +17,7 @@ from sv_gmm.version import __version__
 
 RESULTS_FILE = "results.json"
 _log = logging.getLogger(__name__)
-_LIBRARIES = ("numpy", "scipy", "librosa", "soundfile", "soxr", "scikit-learn")
+_LIBRARIES = ("numpy", "scipy", "av", "soundfile", "soxr", "scikit-learn")
 
 
 @dataclass(frozen=True, eq=False)

@@ -137,7 +137,6 @@ def _quality(prefix: str, voices: Voices, rows: Integers) -> Iterator[tuple[str,
     own = {"seconds": np.log(voices.speech_seconds)}
     own |= dict(zip(CONDITIONS, voices.conditions.T, strict=True))
     for index, side in enumerate(voices.sides):
-        cohort = zip(("cohort_mean", "cohort_spread"), side.impostors.T, strict=False)
-        own |= {f"{index}.{name}": each for name, each in (*side.quality.items(), *cohort)}
+        own |= {f"{index}.{name}": each for name, each in side.quality.items()}
     values = np.array([*own.values()], np.float32).take(rows, axis=1)
     return zip((prefix + name for name in own), values, strict=True)

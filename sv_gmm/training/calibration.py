@@ -133,6 +133,9 @@ def _inputs(names: Sequence[str], subsystems: Sequence[int]) -> tuple[list[str],
     """The scores of some subsystems, and the quality measures that both sides have."""
     scores = [f"{index}.{chain}" for index in subsystems for chain in (MAIN, SUBSPACE)]
     own = [name.removeprefix(TEST) for name in names if name.startswith(TEST)]
+    # The fit to the background tells corpora apart, and a curve that knew it let in far more
+    # strangers on a corpus that it had not met.
+    own = [name for name in own if not name.endswith(".fit")]
     qualities = [side + name for name in own for side in (ENROLMENT, TEST)]
     qualities += [name for name in names if name.endswith(f".{SOUNDS}")]
     return [name for name in scores if name in names], qualities

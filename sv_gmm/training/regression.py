@@ -25,7 +25,7 @@ _JITTER = 2.0
 """Over the root of the number of speakers: the noise on the measures that hides who is who."""
 _BLOCK_TRIALS = 10_000
 _TARGETS, _IMPOSTORS = 192, 832
-_TRIALS_PER_STEP, _STEPS = 300, (800, 6000)
+_TRIALS_PER_STEP, _STEPS = 300, (800, 5000)
 _RATE, _DECAY = 4e-3, 0.1
 
 
@@ -178,7 +178,8 @@ def _fit(problem: _Problem, seed: int, fold: int) -> Network:
     hidden, output = (
         Adam(each, _RATE, _DECAY, n_steps) for each in (network.hidden, network.output)
     )
-    jitter, doubt = _JITTER / problem.n_speakers**0.5, 1 / (2 * problem.n_speakers) ** 2
+    jitter = _JITTER / problem.n_speakers**0.5
+    doubt = 1 / (2 * problem.n_speakers) ** 2
     noise = rng.normal(0, jitter, (16 * (_TARGETS + _IMPOSTORS), width)).astype(np.float32)
     for step, rows in enumerate(np.hstack([draw(same, _TARGETS), draw(~same, _IMPOSTORS)])):
         inputs = problem.qualities[rows]

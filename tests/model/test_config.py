@@ -67,3 +67,11 @@ def test_any_table_is_accepted_whole_or_refused_clearly(table):
 def test_the_noise_folder_of_a_file_starts_at_that_file(tmp_path):
     (path := tmp_path / "settings.toml").write_text('augmentation.noise_folder = "noises"')
     assert Config.of(path).augmentation.noise_folder == str(tmp_path / "noises")
+
+
+def test_a_shared_setting_reaches_the_back_ends_that_have_it():
+    backends = [each.backend for each in Config.of(backend={"whiten": False, "size": 9}).subsystems]
+    assert [each.whiten for each in backends if each.kind == "supervector"] == [False] * 3
+    assert [each.size for each in backends if each.kind == "embedding"] == [9] * 2
+    with pytest.raises(SettingsError, match="did you mean whiten"):
+        Config.of(backend={"whitten": False})

@@ -70,7 +70,12 @@ def test_calibrating_its_own_output_gives_the_same_bytes(corpus, fused):
 def test_unfamiliar_conditions_keep_the_trained_thresholds(corpus, classic):
     local = sv_gmm.calibrate(corpus, classic)
     hummed = with_noise(voice("linda-3"), buzz(1, 60), 5), RATE
-    assert local.compare(*LINDA[:2]).threshold != classic.compare(*LINDA[:2]).threshold
+    stricter = [
+        replace(each, thresholds=each.thresholds.relaxed(0.1)) for each in local.calibrator.trained
+    ]
+    own = replace(local.calibrator.local, by_kind=tuple(stricter))
+    local = replace(local, calibrator=replace(local.calibrator, local=own))
+    assert local.compare(*LINDA[:2]).threshold > classic.compare(*LINDA[:2]).threshold
     assert local.compare(LINDA[0], hummed) == classic.compare(LINDA[0], hummed)
 
 
@@ -109,3 +114,10 @@ def test_too_few_speakers_and_bad_recordings_are_refused(corpus, classic, tmp_pa
     soundfile.write(copy / "john1.0" / "silent.wav", np.zeros(16000), 16000)
     with pytest.raises(AudioError, match=r"silent\.wav"):
         sv_gmm.calibrate(copy, classic)
+
+
+def test_thresholds_rise_only_if_strangers_really_pass(classic):
+    trained = classic.threshold()[0]
+    few, many = (everyone_against_everyone(4, 1, impostors=trained + each) for each in (-2.5, 1))
+    assert calibrate_on(few, classic, None).threshold()[0] <= trained
+    assert calibrate_on(many, classic, None).threshold()[0] > trained

@@ -154,3 +154,12 @@ def test_too_little_data_is_refused_with_the_cause(corpus):
         sv_gmm.train(utterances[:4], config=SMALL)
     with pytest.raises(DataError, match="fewer than the 8192 components"):
         sv_gmm.train(utterances[:9], config=SMALL, n_components=8192)
+
+
+def test_the_learnt_embedding_takes_the_same_stages_as_any_other(corpus):
+    backend = {"kind": "embedding", "size": 8, "max_steps": 3, "speeds": [1.0, 1.1]}
+    backend |= {"nap_rank": 1, "lda": 3, "wccn": True, "scoring": "plda"}
+    config = {"preset": "classic", "background": {"n_components": 4}, "backend": backend}
+    chain = sv_gmm.train(corpus, config=config).system.backends[0].chains["main"]
+    stages = [type(each).__name__ for each in (*chain.transforms[3:], chain.comparison)]
+    assert stages == ["Nap", "Projection", "Projection", "Plda"]
