@@ -200,7 +200,7 @@ class Figures:
             calibration = model.calibrator.trained[0]
             scores = calibration.curve(sample.measures)
             severest = np.maximum(sample.conditions("test."), sample.conditions("enrolment."))
-            refused = (severest > model.calibrator.limits).any(axis=1)
+            refused = (severest > model.calibrator.covered).any(axis=1)
             accepted = (scores >= model.threshold()[0]) & ~refused
             yield [family, *_rates(Outcome(scores, accepted, sample.is_target, refused))]
 
