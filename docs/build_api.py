@@ -48,7 +48,7 @@ def main():
 
     warnings.filterwarnings("error", module="pdoc")  # It only warns of what it cannot document.
     pdoc.render.configure(docformat="numpy", show_source=False)
-    pdoc.pdoc("sv_gmm", output_directory=Path(__file__).parent / "api")
+    pdoc.pdoc(Path(sv_gmm.__file__).parent, output_directory=Path(__file__).parent / "api")
 
 
 if __name__ == "__main__":
