@@ -35,7 +35,7 @@ from sv_gmm.training.simulation import Condition
 SETS = ("eval", *TUNING_SETS)
 STRENGTHS = (0.25, 0.5, 0.75, 1.0)
 SPEAKERS_PER_CONDITION = 14
-LEFT_OUT_FAMILIES = ("music", "hum", "thin", "denoiser", "codec")
+LEFT_OUT_FAMILIES = ("music", "denoiser", "codec")
 Row = Sequence[str]
 
 
