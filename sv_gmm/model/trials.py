@@ -29,8 +29,6 @@ Rate: TypeAlias = Callable[[SpeakerModels, Sequence[Features], Mask], Mapping[st
 
 _SPEAKERS_PER_TASK = 16
 _TESTS_PER_TASK = 32
-_MAX_COPIED_SPEAKERS = 1000
-"""Each worker process would hold its own copy of them, so more are shared among threads."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,8 +84,7 @@ def enrol_all(system: System, protocol: Protocol, analyse: BatchAnalyser) -> Enr
     """Each model of the trials, from those of its recordings that are usable."""
     enrolments = [protocol.enrolments[name] for name in protocol.trials.models]
     tasks = list(batched(enrolments, _SPEAKERS_PER_TASK))
-    count = sum(map(len, enrolments))
-    results = distribute(partial(_enrol, system, analyse), tasks, recordings=count)
+    results = distribute(partial(_enrol, system, analyse), tasks)
     parts, usable, failures = [system.blank_speaker[:0]], [], []
     for speakers, enrolled, failed in track(results, "Enrolling", len(tasks)):
         parts.append(speakers)
@@ -114,9 +111,7 @@ def rate_all(
 
     values: dict[str, Floats] = {}
     done, failures = np.zeros(len(trials), bool), []
-    count = len(trials.tests) if len(enrolled.speakers) <= _MAX_COPIED_SPEAKERS else 0
-    work = partial(_rate, enrolled.speakers, analyse, rate)
-    results = distribute(work, tasks(), recordings=count)
+    results = distribute(partial(_rate, enrolled.speakers, analyse, rate), tasks())
     for share, (usable, rated, failed) in zip(
         shares, track(results, "Scoring", len(shares)), strict=True
     ):
