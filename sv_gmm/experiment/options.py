@@ -50,6 +50,7 @@ class SplitOptions:
     def __post_init__(self) -> None:
         check_range(self, "held_out", 0.01, 0.99)
         check_range(self, "max_tests", 1)
+        check_range(self, "seed", 0)
 
 
 @dataclass(frozen=True, kw_only=True)

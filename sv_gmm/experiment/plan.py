@@ -24,7 +24,7 @@ MAX_SYSTEMS = 100
 _WHOLE_RUN = ("title", "directory", "output", "cache", "sweep")
 _SYSTEM = ("model", "train", "tests", "split", "evaluation")
 _TRAINING = ("preset", *Config.__dataclass_fields__, *SubsystemOptions.__dataclass_fields__)
-_PATHS = {"directory", "output", "cache", "model", "noise_folder"}
+_PATHS = {"directory", "output", "cache", "model", "noise_folder", "music_folder"}
 _PATHS |= {"folders", "list", "root", "trials", "enroll", "test_data"}
 _log = logging.getLogger(__name__)
 

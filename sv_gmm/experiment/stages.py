@@ -4,7 +4,6 @@ A stage that left recordings out is not kept, so the next run meets and names th
 """
 
 import io
-from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -74,11 +73,12 @@ def obtain_scores(model: Model, testing: Testing, cache: Path, on_bad: OnBad | N
     if path.exists():
         with np.load(path) as saved:
             return Scored(saved["values"], saved["thresholds"])
-    scores = score(testing.protocol, model, on_bad=on_bad, cache=cache)
+    skipped: list[AudioError] = []
+    scores = score(testing.protocol, model, on_bad=_noting(skipped, on_bad), cache=cache)
     done = np.isin(testing.protocol.trials.pair_codes(), scores.trials.pair_codes())
     values, thresholds = np.full((2, len(done)), np.nan)
     values[done], thresholds[done] = scores.values, scores.thresholds()
-    if done.all():
+    if not skipped:
         save_arrays(path, values=values, thresholds=thresholds)
     return Scored(values, thresholds)
 
@@ -87,7 +87,8 @@ def _model_key(model: Model) -> str:
     return content_key(np.frombuffer(model.to_bytes(), np.uint8))
 
 
-def _noting(skipped: list[AudioError], on_bad: OnBad | None) -> Callable[[AudioError], None] | None:
+def _noting(skipped: list[AudioError], on_bad: OnBad | None) -> OnBad | None:
+    """`on_bad`, which also adds to `skipped`."""
     if on_bad is None:
         return None
 

@@ -29,6 +29,12 @@ def test_paths_start_at_the_file_but_overrides_where_they_are_typed(plan, tmp_pa
     assert plan("", {"directory": "work"}).output == tmp_path / "work/trial-results"
 
 
+@pytest.mark.parametrize("key", ["noise_folder", "music_folder"])
+def test_folders_of_sounds_start_at_the_file(plan, tmp_path, key):
+    (system,) = plan(f"augmentation.{key} = 'sounds'").systems
+    assert getattr(system.recipe.augmentation, key) == str(tmp_path / "home/sounds")
+
+
 @pytest.mark.parametrize("key", ["backend.relevance", '"backend.relevance"'])
 def test_a_sweep_is_every_combination(plan, key):
     systems = plan(f"[sweep]\n{key} = [4, 8]\nseed = [1, 2]").systems
@@ -63,6 +69,7 @@ def test_a_number_picks_a_subsystem(plan):
         ("evaluation.cost = 'sre8'", "did you mean sre08?"),
         ("sweep.seed = 3", "must be a list"),
         ("sweep.seed = [1, -1]", "seed must be at least 0"),
+        ("split.seed = -1", "seed must be at least 0"),
         ("sweep.output = ['a']", "cannot be swept"),
         (f"sweep.seed = {[*range(101)]}", "over the limit"),
         ("sweep.preset.x = [1]", "preset is not a table"),

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+import soundfile
 
 import sv_gmm
 from sv_gmm import progress
@@ -203,6 +204,15 @@ def test_skipped_recordings_are_named_once_in_every_run(experiment):
         (row,) = run_experiment(experiment, on_bad=skipped.append).rows
         assert (len(skipped), row.left_out, len(row.result.scores)) == (2, 3, 24)
     with pytest.raises(AudioError):
+        run_experiment(experiment)
+
+
+def test_scores_that_lack_an_enrolment_recording_are_not_reused(experiment):
+    soundfile.write(experiment.parent / "silent.wav", np.zeros(16_000), 16_000)
+    with (experiment.parent / "dev.enroll").open("a") as enrolments:
+        enrolments.write("s6 silent.wav\n")
+    assert run_experiment(experiment, on_bad=lambda _: None).rows[0].left_out == 0
+    with pytest.raises(AudioError, match=r"silent\.wav"):
         run_experiment(experiment)
 
 
