@@ -11,7 +11,7 @@ from sv_gmm.files import PathLike
 from sv_gmm.frontend.analysis import MIN_SPEECH_SECONDS, spectrogram
 from sv_gmm.frontend.audio import Audio, Signal, open_audio
 from sv_gmm.frontend.features import Features
-from sv_gmm.model.decision import Decision, OperatingPoint
+from sv_gmm.model.decision import Decision
 from sv_gmm.model.model import Model
 from sv_gmm.model.voices import SpeakerModels
 from sv_gmm.speakers.records import printable
@@ -104,22 +104,21 @@ class Explanation:
 
 def explain(
     model: Model,
-    speaker: str,
+    name: str,
     enrolled: SpeakerModels,
-    audio: Audio,
-    point: OperatingPoint,
-    channel: int | None,
+    signal: Signal,
+    test: Features,
+    decision: Decision,
 ) -> Explanation:
-    """Score growing openings of the recording, of which the last is the whole, and windows."""
-    signal, framing = _read_once(audio, channel), model.system.analyser.framing
-    test = model.analyse(signal)
+    """Score growing openings of `test`, of which the last is the whole, and windows."""
+    framing = model.system.analyser.framing
     first = min(_FIRST_STEP_SECONDS, test.speech_seconds)
     counts = np.unique(np.rint(np.linspace(first, test.speech_seconds, _STEPS) / test.hop_seconds))
     parts = [test.opening(count * test.hop_seconds) for count in counts]
     windows = _windows(test)
     return Explanation(
-        speaker=speaker,
-        decision=model.decide(enrolled, test, point),
+        speaker=name,
+        decision=decision,
         times=np.array([part.times[-1] + test.hop_seconds for part in parts]),
         scores=np.array([model.score(enrolled, [part]).values.item() for part in parts]),
         local_times=np.array([np.median(window.times) for window in windows]),
@@ -140,7 +139,7 @@ def _windows(test: Features) -> list[Features]:
     return [test.crop(times[first], times[first + width - 1] + hop) for first in firsts]
 
 
-def _read_once(audio: Audio, channel: int | None) -> Signal:
+def read_once(audio: Audio, channel: int | None) -> Signal:
     """A pipe cannot be read twice. The rate stays as it is, since it bears on the band."""
     with open_audio(audio) as recording:
         if recording.seconds() > MAX_PLOT_SECONDS:

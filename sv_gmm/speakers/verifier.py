@@ -12,12 +12,13 @@ from sv_gmm.evaluation.metrics import Cost
 from sv_gmm.failures import OnBad
 from sv_gmm.files import PathLike
 from sv_gmm.frontend.audio import Audio
+from sv_gmm.frontend.features import Features
 from sv_gmm.model.decision import Decision, OperatingPoint
 from sv_gmm.model.model import Model
 from sv_gmm.progress import track
 from sv_gmm.speakers import learning, listening
 from sv_gmm.speakers.enrolment import outcome, read_takes
-from sv_gmm.speakers.explanation import Explanation, explain
+from sv_gmm.speakers.explanation import Explanation, explain, read_once
 from sv_gmm.speakers.gallery import Gallery
 from sv_gmm.speakers.guard import refuse_strangers
 from sv_gmm.speakers.identification import Identification, identify, open_set_point
@@ -137,7 +138,10 @@ class Verifier:
         point = OperatingPoint(far=far, threshold=threshold, cost=cost)
         with self._store.open("read") as tables:
             model, speaker = tables.model, tables.speaker_model(name := speaker_name(name))
-        return explain(model, name, speaker, audio, point, channel)
+        features = model.analyse(signal := read_once(audio, channel))
+        decision = model.decide(speaker, features, point)
+        self._learn(model, name if decision else None, features)
+        return explain(model, name, speaker, signal, features, decision)
 
     def identify(
         self,
@@ -194,8 +198,7 @@ class Verifier:
         features = model.analyse(audio, channel=channel)
         # Each look is one more chance for an impostor, just as one more speaker would be.
         decision = model.decide(speaker, features, point, n_speakers=looks)
-        if self._learns and decision:
-            learning.offer(self._store, model, name, features)
+        self._learn(model, name if decision else None, features)
         return decision
 
     def _identify(
@@ -205,9 +208,12 @@ class Verifier:
             model = tables.model
         features = model.analyse(audio, channel=channel)
         found = identify(self._gallery, model, features, point)
-        if self._learns and found.speaker:
-            learning.offer(self._store, model, found.speaker, features)
+        self._learn(model, found.speaker, features)
         return found
+
+    def _learn(self, model: Model, accepted_as: str | None, features: Features) -> None:
+        if self._learns and accepted_as:
+            learning.offer(self._store, model, accepted_as, features)
 
     def compare(
         self,

@@ -82,6 +82,11 @@ def test_learning_is_off_by_default_and_can_be_undone(verifier, store, tmp_path)
     assert verifier.verify("john", JOHN[2]) == copy.verify("john", JOHN[2]) == before
 
 
+def test_an_explained_accept_is_learnt_as_a_verified_one_is(verifier, store):
+    assert Verifier(store, learn=True).explain("john", piece(JOHN[0], 1, 4))
+    assert len(learnt(verifier)) == 1
+
+
 def test_learning_is_bounded(verifier, store, set_day, monkeypatch):
     monkeypatch.setattr(learning, "MOST_KEPT", 3)
     learner, counts = Verifier(store, learn=True), []
