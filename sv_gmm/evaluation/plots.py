@@ -86,7 +86,8 @@ def calibration_plot(
     """
     figure, axes = _canvas("Calibration", "Prior log-odds of a target", "Normalised cost (DCF)")
     log_odds = np.linspace(min(-8, -cost.threshold - 1), max(4, 1 - cost.threshold), 241)
-    costs = [Cost(prior=prior) for prior in expit(np.clip(log_odds, -30, 30))]
+    priors = expit(np.clip(log_odds, -27, 27))  # `Cost` refuses longer odds.
+    costs = [Cost(prior=prior) for prior in priors]
     handles = []
     for scores, colour in zip(systems.values(), cycle(COLOURS)):
         roc = Roc.of(scores, is_target)

@@ -86,6 +86,13 @@ def test_curves_pass_through_the_measured_figures(simulate):
     assert np.interp(0, *least.get_data()) == pytest.approx(metrics.min_dcf)
 
 
+def test_any_cost_that_is_allowed_can_be_plotted(simulate):
+    trials, scores = simulate()
+    cost = Cost(prior=2e-12)
+    figure = plots.calibration_plot({"a": scores}, trials.is_target, cost=cost)
+    assert figure.axes[0].get_xlim()[0] < -cost.threshold
+
+
 def test_plots_save_by_suffix(simulate, tmp_path):
     trials, scores = simulate()
     figure = plots.histogram_plot(scores, trials.is_target, 0.0)
