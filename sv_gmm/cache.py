@@ -24,7 +24,7 @@ def content_key(*parts: Any, release: str = __version__) -> str:
 
 @contextmanager
 def cache_folder(path: PathLike | None) -> Iterator[Path]:
-    """`path`, or a temporary folder. Features identify people, so it is its owner's alone."""
+    """`path`, or a temporary folder that only its owner can read: features identify people."""
     if path is None:
         with TemporaryDirectory(prefix="sv-gmm-", ignore_cleanup_errors=True) as temporary:
             yield Path(temporary)

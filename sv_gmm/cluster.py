@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from sv_gmm.errors import ClusterError
-from sv_gmm.parallel import cluster_mapper, in_order, single_threaded_blas, threads
+from sv_gmm.parallel import bound, cluster_mapper, in_order, single_threaded_blas, threads
 from sv_gmm.version import __version__
 
 _TASKS_PER_THREAD = 4
@@ -43,11 +43,8 @@ def connect(address: str, *, timeout: float = 10.0) -> Iterator[None]:
             client.wait_for_workers(1, timeout=timeout)
         except TimeoutError as error:
             raise ClusterError(f"{address}: the scheduler has no workers") from error
-        token = cluster_mapper.set(partial(_map, client, address))
-        try:
+        with bound(cluster_mapper, partial(_map, client, address)):
             yield
-        finally:
-            cluster_mapper.reset(token)
 
 
 def _map(

@@ -9,7 +9,7 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from contextvars import ContextVar
 from functools import cache
 from itertools import chain, islice
@@ -25,19 +25,24 @@ _thread_count: ContextVar[int | None] = ContextVar("thread_count", default=None)
 cluster_mapper: ContextVar[Mapper | None] = ContextVar("cluster_mapper", default=None)
 process_mapper: ContextVar[Mapper | None] = ContextVar("process_mapper", default=None)
 _RECORDINGS_PER_PROCESS = 350
-"""Fewer do not repay its start."""
+"""A process that would analyse fewer costs more to start than it saves."""
 
 
 @contextmanager
-def threads(count: int) -> Iterator[None]:
-    """Use `count` worker threads inside the block, in place of one for each core."""
-    if count < 1:
-        raise SettingsError(f"the number of threads must be at least 1, not {count}")
-    token = _thread_count.set(count)
+def bound(variable: ContextVar[T], value: T) -> Iterator[None]:
+    """Give `variable` a value inside the block."""
+    token = variable.set(value)
     try:
         yield
     finally:
-        _thread_count.reset(token)
+        variable.reset(token)
+
+
+def threads(count: int) -> AbstractContextManager[None]:
+    """Use `count` worker threads inside the block, in place of one for each core."""
+    if count < 1:
+        raise SettingsError(f"the number of threads must be at least 1, not {count}")
+    return bound(_thread_count, count)
 
 
 def thread_count() -> int:

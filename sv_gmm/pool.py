@@ -7,12 +7,19 @@ import signal
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import BrokenExecutor, ProcessPoolExecutor, ThreadPoolExecutor
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, suppress
 from sys import platform
 from typing import Any, TypeVar
 
 from sv_gmm.errors import WorkerError
-from sv_gmm.parallel import in_order, process_mapper, single_threaded_blas, thread_count, threads
+from sv_gmm.parallel import (
+    bound,
+    in_order,
+    process_mapper,
+    single_threaded_blas,
+    thread_count,
+    threads,
+)
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -20,18 +27,13 @@ R = TypeVar("R")
 _MAX_ON_WINDOWS = 61  # ProcessPoolExecutor refuses more there.
 
 
-@contextmanager
-def allow_processes() -> Iterator[None]:
+def allow_processes() -> AbstractContextManager[None]:
     """Inside the block, many recordings are analysed by processes in place of threads.
 
     Analysis is many short NumPy calls, between which threads queue for the GIL. Each process
     imports the main script, which therefore needs an `if __name__ == "__main__"` guard.
     """
-    token = process_mapper.set(_map)
-    try:
-        yield
-    finally:
-        process_mapper.reset(token)
+    return bound(process_mapper, _map)
 
 
 def _map(function: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:

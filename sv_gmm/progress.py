@@ -1,9 +1,11 @@
 """Reports of long work. The library is silent until a caller listens."""
 
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 from contextvars import ContextVar
 from typing import TypeAlias, TypeVar
+
+from sv_gmm.parallel import bound
 
 T = TypeVar("T")
 Listener: TypeAlias = Callable[[str, int, int], None]
@@ -11,14 +13,9 @@ Listener: TypeAlias = Callable[[str, int, int], None]
 _listener: ContextVar[Listener | None] = ContextVar("listener", default=None)
 
 
-@contextmanager
-def reported_to(listener: Listener) -> Iterator[None]:
+def reported_to(listener: Listener) -> AbstractContextManager[None]:
     """Call `listener(task, done, total)` as work inside the block advances."""
-    token = _listener.set(listener)
-    try:
-        yield
-    finally:
-        _listener.reset(token)
+    return bound(_listener, listener)
 
 
 def track(steps: Iterable[T], task: str, total: int) -> Iterator[T]:
