@@ -1,7 +1,5 @@
 """`sv-gmm audit` and `sv-gmm cluster`."""
 
-import json
-import os
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, replace
 from pathlib import Path
@@ -11,7 +9,7 @@ import typer
 
 from sv_gmm.cli import options
 from sv_gmm.cli.outputs import check_output
-from sv_gmm.cli.terminal import ERROR, escaped, say, show, show_json
+from sv_gmm.cli.terminal import ERROR, counted, escaped, say, show, show_json
 from sv_gmm.corpus.folders import find_audio
 from sv_gmm.curation import auditing, clustering
 from sv_gmm.curation.findings import Audit
@@ -41,12 +39,12 @@ def audit(
     """
     if report:
         check_output(report, [model, *find_audio(folder)])
-    with options.workers(threads, None):
+    with options.workers(threads):
         found = auditing.audit(folder, model)
     if as_json:
         fields = asdict(replace(found, speech_starts={}))
         del fields["speech_starts"]
-        show_json(json.loads(json.dumps(fields, default=os.fspath)))
+        show_json(fields)
     else:
         show(*_describe(found))
     if report:
@@ -81,17 +79,17 @@ def cluster(
       sv-gmm cluster clips
       sv-gmm cluster monday tuesday --json
     """
-    with options.workers(threads, None):
+    with options.workers(threads):
         clusters = clustering.cluster_clips(folders, model, on_bad=options.on_bad(skip_bad))
     if as_json:
-        show_json({"clusters": [[str(path) for path in paths] for paths in clusters]})
+        show_json({"clusters": clusters})
         return
     for number, paths in enumerate(clusters, start=1):
-        show(f"voice {number}: {_count(len(paths), 'clip')}", *(f"  {path}" for path in paths))
+        show(f"voice {number}: {counted(len(paths), 'clip')}", *(f"  {path}" for path in paths))
 
 
 def _describe(found: Audit) -> Iterator[str]:
-    yield f"{_count(found.n_clips, 'clip')} of {_count(found.n_speakers, 'speaker')}"
+    yield f"{counted(found.n_clips, 'clip')} of {counted(found.n_speakers, 'speaker')}"
     yield from _table(
         "Probably mislabelled",
         ("score", "filed under", "sounds like", "clip"),
@@ -119,7 +117,3 @@ def _table(title: str, header: Sequence[str], rows: Sequence[Sequence[str]]) -> 
         cells = [list(map(escaped, row)) for row in (header, *rows) if row]
         widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
         yield from ("  " + "  ".join(map(str.ljust, row, widths)).rstrip() for row in cells)
-
-
-def _count(number: int, noun: str) -> str:
-    return f"{number} {noun}{'s' * (number != 1)}"

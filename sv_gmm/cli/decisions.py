@@ -1,6 +1,7 @@
 """`sv-gmm verify`, `identify` and `compare`: status 0 to accept, and 1 to reject."""
 
 import os
+from collections.abc import Callable
 from dataclasses import asdict
 from functools import partial
 from pathlib import Path
@@ -13,17 +14,13 @@ from sv_gmm.cli.outputs import check_plot
 from sv_gmm.cli.terminal import ACCEPT, REJECT, show, show_json
 from sv_gmm.errors import AudioError
 from sv_gmm.failures import attempt, settle
+from sv_gmm.frontend.audio import Audio
 from sv_gmm.model.decision import Decision
 from sv_gmm.model.model import Model
 from sv_gmm.speakers.enrolment import with_folders_opened
+from sv_gmm.speakers.identification import Identification
 from sv_gmm.speakers.verifier import Verifier
 
-Closed = Annotated[
-    bool, typer.Option("--closed", help="Assume that the speaker is enrolled: always name someone.")
-]
-Learn = Annotated[
-    bool, typer.Option("--learn", help="Improve speakers from their most confident accepts.")
-]
 _SEVERAL = "several voices seem to be present, and `sv-gmm diarize` shows who speaks when"
 
 
@@ -37,7 +34,7 @@ def verify(
         Path | None,
         typer.Option(metavar="FILE", help="Draw the evidence, as .png, .svg or .pdf."),
     ] = None,
-    learn: Learn = False,
+    learn: options.Learn = False,
     as_json: options.Json = False,
     far: options.Far = None,
     threshold: options.Threshold = None,
@@ -77,8 +74,8 @@ def identify(
     store: options.StoreFile = None,
     model: options.StoreModel = None,
     channel: options.Channel = None,
-    closed: Closed = False,
-    learn: Learn = False,
+    closed: options.Closed = False,
+    learn: options.Learn = False,
     skip_bad: options.SkipBad = False,
     as_json: options.Json = False,
     far: options.Far = None,
@@ -102,29 +99,35 @@ def identify(
     judge = partial(
         verifier.identify, closed=closed, far=far, threshold=threshold, cost=cost, channel=channel
     )
-    if len(audio) == 1 and not os.path.isdir(audio[0]):  # noqa: PTH112 (never raises)
-        found = judge(sources[0])
-        status = _report(found, naming(found.speaker, found.likely), as_json)
-        for each in () if as_json else found.ranking:
-            chance = "" if each.probability is None else f"  ({each.probability:.0%})"
-            show(f"{each.score:8.2f}  {each.speaker}{chance}")
-        return status
+    if len(audio) > 1 or os.path.isdir(audio[0]):  # noqa: PTH112 (never raises)
+        return _identify_each(judge, with_folders_opened(sources), skip_bad, as_json)
+    found = judge(sources[0])
+    status = _report(found, naming(found.speaker, found.likely), as_json)
+    for each in () if as_json else found.ranking:
+        chance = "" if each.probability is None else f"  ({each.probability:.0%})"
+        show(f"{each.score:8.2f}  {each.speaker}{chance}")
+    return status
 
+
+def _identify_each(
+    judge: Callable[[Audio], Identification], sources: list[Audio], skip_bad: bool, as_json: bool
+) -> int:
+    """Print one line for each recording, as soon as it is judged."""
     statuses, failures = [], []
-    for source in with_folders_opened(sources):
-        if isinstance(result := attempt(judge, source), AudioError):
-            failures.append(result)
+    for source in sources:
+        if isinstance(found := attempt(judge, source), AudioError):
+            failures.append(found)
             continue
         path = str(source) if isinstance(source, str | Path) else "-"
-        statuses.append(ACCEPT if result else REJECT)
+        statuses.append(ACCEPT if found else REJECT)
         if as_json:
-            show_json({"path": path, **asdict(result)}, indent=None)
+            show_json({"path": path, **asdict(found)}, indent=None)
         else:
-            numbers = f"score {result.score:.2f}, threshold {result.threshold:.2f}"
-            if (chance_of_first := result.ranking[0].probability) and (result or result.likely):
+            numbers = f"score {found.score:.2f}, threshold {found.threshold:.2f}"
+            if (chance_of_first := found.ranking[0].probability) and (found or found.likely):
                 numbers = f"{chance_of_first:.0%}, {numbers}"
-            numbers += f"; {_SEVERAL}" * result.several_voices
-            show(f"{path}: {naming(result.speaker, result.likely)} ({numbers})")
+            numbers += f"; {_SEVERAL}" * found.several_voices
+            show(f"{path}: {naming(found.speaker, found.likely)} ({numbers})")
     settle(failures, options.on_bad(skip_bad and bool(statuses)))
     return max(statuses)
 

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import asdict, replace
 from enum import StrEnum
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -18,7 +19,9 @@ from sv_gmm.evaluation import tables
 from sv_gmm.evaluation.assessment import Assessment, assess, check_key
 from sv_gmm.evaluation.metrics import COST_PRESETS, DEFAULT_COST, Cost
 
-_COSTS, _DETAIL, _OUTPUT = "Costs", "Detail", "Output"
+_cost_option = partial(typer.Option, rich_help_panel="Costs")
+_detail_option = partial(typer.Option, rich_help_panel="Detail")
+_output_option = partial(typer.Option, rich_help_panel="Output")
 
 
 class PlotFormat(StrEnum):
@@ -38,68 +41,47 @@ def evaluate(
         Path, typer.Option(metavar="LIST", help="The key: 'model test target|nontarget' lines.")
     ],
     preset: Annotated[
-        str | None,
-        typer.Option(
-            "--cost", metavar="NAME", help=f"{', '.join(COST_PRESETS)}.", rich_help_panel=_COSTS
-        ),
+        str | None, _cost_option("--cost", metavar="NAME", help=f"{', '.join(COST_PRESETS)}.")
     ] = None,
     prior: Annotated[
-        float | None,
-        typer.Option(help="Probability of a target.", show_default="0.01", rich_help_panel=_COSTS),
+        float | None, _cost_option(help="Probability of a target.", show_default="0.01")
     ] = None,
     miss_cost: Annotated[
-        float | None,
-        typer.Option(help="Cost of rejecting a target.", show_default="1", rich_help_panel=_COSTS),
+        float | None, _cost_option(help="Cost of rejecting a target.", show_default="1")
     ] = None,
     false_accept_cost: Annotated[
-        float | None,
-        typer.Option(
-            help="Cost of accepting an impostor.", show_default="1", rich_help_panel=_COSTS
-        ),
+        float | None, _cost_option(help="Cost of accepting an impostor.", show_default="1")
     ] = None,
     intervals: Annotated[
         bool | None,
-        typer.Option(
+        _detail_option(
             "--intervals/--no-intervals",
             help="95% intervals over speakers, and paired comparisons with the first file.",
             show_default="on for a report or several files",
-            rich_help_panel=_DETAIL,
         ),
     ] = None,
-    resamples: Annotated[
-        int, typer.Option(help="Draws behind each interval.", rich_help_panel=_DETAIL)
-    ] = 1000,
-    seed: Annotated[
-        int, typer.Option(min=0, help="Seed of the draws.", rich_help_panel=_DETAIL)
-    ] = 0,
+    resamples: Annotated[int, _detail_option(help="Draws behind each interval.")] = 1000,
+    seed: Annotated[int, _detail_option(min=0, help="Seed of the draws.")] = 0,
     by: Annotated[
         list[str] | None,
-        typer.Option(
-            metavar="COLUMN",
-            help="Break down by a column of the key. Can be repeated.",
-            rich_help_panel=_DETAIL,
+        _detail_option(
+            metavar="COLUMN", help="Break down by a column of the key. Can be repeated."
         ),
     ] = None,
     threshold: Annotated[
-        float | None,
-        typer.Option(help="Also give the errors of this threshold.", rich_help_panel=_DETAIL),
+        float | None, _detail_option(help="Also give the errors of this threshold.")
     ] = None,
     as_json: Annotated[
-        bool,
-        typer.Option(
-            "--json", help="Print JSON, with rates as fractions.", rich_help_panel=_OUTPUT
-        ),
+        bool, _output_option("--json", help="Print JSON, with rates as fractions.")
     ] = False,
     report: Annotated[
-        Path | None,
-        typer.Option(metavar="FILE.html", help="Write a one-page report.", rich_help_panel=_OUTPUT),
+        Path | None, _output_option(metavar="FILE.html", help="Write a one-page report.")
     ] = None,
     plots: Annotated[
-        Path | None,
-        typer.Option(metavar="DIR", help="Save the plots in a folder.", rich_help_panel=_OUTPUT),
+        Path | None, _output_option(metavar="DIR", help="Save the plots in a folder.")
     ] = None,
     plot_format: Annotated[
-        PlotFormat, typer.Option(help="Format of the plots.", rich_help_panel=_OUTPUT)
+        PlotFormat, _output_option(help="Format of the plots.")
     ] = PlotFormat.PNG,
 ) -> None:
     """Measure error rates and costs from scores and a key.
@@ -114,7 +96,7 @@ def evaluate(
     if report:
         check_output(report, [*scores, trials])
     if plots:
-        check_folder(plots, plots)
+        check_folder(plots)
     key = read_trials(trials)
     check_key(key, trials)
     systems = {name: read_scores(path, key) for name, path in _named(scores).items()}

@@ -53,7 +53,7 @@ def features(
     """
     if config is not None and (model is not None or vectors):
         raise SettingsError("a model has its own front end, so --config does not apply")
-    check_folder(output, output)
+    check_folder(output)
     jobs = _jobs(audio, output.absolute())
     write = partial(_writer(model, config, vectors=vectors), channel=channel)
     with options.workers(threads, scheduler):

@@ -11,8 +11,7 @@ from typing import Annotated, cast
 import typer
 
 from sv_gmm.cli import options
-from sv_gmm.cli.decisions import Closed, Learn, naming
-from sv_gmm.cli.recording import Device
+from sv_gmm.cli.decisions import naming
 from sv_gmm.cli.terminal import ACCEPT, REJECT, say, show, show_json
 from sv_gmm.errors import SettingsError
 from sv_gmm.frontend.audio import open_audio
@@ -39,9 +38,9 @@ def listen(
         str | None,
         typer.Option(metavar="NAME", help="Listen until it is clear whether this is NAME."),
     ] = None,
-    closed: Closed = False,
-    learn: Learn = False,
-    device: Device = None,
+    closed: options.Closed = False,
+    learn: options.Learn = False,
+    device: options.Device = None,
     channel: options.Channel = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON lines.")] = False,
     far: options.Far = None,
@@ -80,7 +79,10 @@ def listen(
             if claim is not None:
                 status = ACCEPT if turn else REJECT
             try:
-                show_json(asdict(turn), indent=None) if as_json else show(_line(turn, claim))
+                if as_json:
+                    show_json(asdict(turn), indent=None)
+                else:
+                    show(_line(turn, claim))
             except BrokenPipeError:
                 if claim is not None:
                     raise

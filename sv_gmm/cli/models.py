@@ -30,11 +30,10 @@ _List = Annotated[
     Path | None,
     typer.Option("--list", metavar="FILE", help="'speaker path' lines, or a Kaldi data directory."),
 ]
-_Output = Annotated[Path, typer.Option("--output", "-o", metavar="MODEL", help="Write it here.")]
+_OUTPUT = typer.Option("--output", "-o", metavar="MODEL", help="Write it here.")
 _Far = Annotated[
     float | None,
     typer.Option(
-        "--far",
         metavar="P",
         help="The share of impostors that the default threshold lets in.",
         show_default="0.01",
@@ -43,7 +42,7 @@ _Far = Annotated[
 
 
 def train(
-    output: _Output,
+    output: Annotated[Path, _OUTPUT],
     folders: _Folders = None,
     listing: _List = None,
     root: options.Root = None,
@@ -76,7 +75,7 @@ def train(
     utterances = _corpus(folders, listing, root)
     check_output(output, [listing, config, *{each.audio.path for each in utterances}])
     if cache is not None:
-        check_folder(cache, cache)
+        check_folder(cache)
     with options.workers(threads, scheduler):
         model = pipeline.train(
             utterances,
@@ -95,9 +94,7 @@ def train(
 
 def calibrate(
     folders: _Folders = None,
-    output: Annotated[
-        Path | None, typer.Option("--output", "-o", metavar="MODEL", help="Write it here.")
-    ] = None,
+    output: Annotated[Path | None, _OUTPUT] = None,
     listing: _List = None,
     root: options.Root = None,
     model: Annotated[
@@ -127,11 +124,11 @@ def calibrate(
     """
     if store is None and not (output and (folders or listing)):
         raise SettingsError("give --store, or else folders or --list with --output")
-    is_enrolled = store is not None and not (folders or listing or root)
-    utterances = [] if is_enrolled else _corpus(folders, listing, root)
+    on_own_people = store is not None and not (folders or listing or root)
+    utterances = [] if on_own_people else _corpus(folders, listing, root)
     if output is not None:
         check_output(output, [listing, model, *{each.audio.path for each in utterances}])
-    if is_enrolled:
+    if on_own_people:
         result = Verifier(store, model).calibrate(far=far)
     else:
         start = None if model is None else Model.of(model)
@@ -144,7 +141,7 @@ def calibrate(
         result.save(output)
         show(f"wrote {output}")
     if store is not None:
-        if not is_enrolled:
+        if not on_own_people:
             Verifier(store).use_model(result)
         show(f"{store} now uses it")
 

@@ -1,4 +1,7 @@
-"""Options that several commands share, and what they stand for."""
+"""Options that several commands share, and what they stand for.
+
+An option that gives no flag takes it from the name of the command's parameter.
+"""
 
 import glob
 import logging
@@ -18,7 +21,10 @@ from sv_gmm.evaluation.metrics import Cost
 from sv_gmm.failures import OnBad
 
 _log = logging.getLogger(__name__)
-_THRESHOLD, _WORKERS = "Threshold (a rate, a value, or a prior and costs)", "Workers"
+_threshold_option = partial(
+    typer.Option, rich_help_panel="Threshold (a rate, a value, or a prior and costs)"
+)
+_worker_option = partial(typer.Option, rich_help_panel="Workers")
 _Place = TypeVar("_Place", str, Path)
 
 
@@ -48,7 +54,6 @@ Name = Annotated[str, typer.Argument(metavar="NAME", help="The speaker's name.")
 StoreFile = Annotated[
     Path | None,
     typer.Option(
-        "--store",
         metavar="FILE",
         envvar="SV_GMM_STORE",
         help="The speaker store.",
@@ -58,14 +63,11 @@ StoreFile = Annotated[
 # Text, since a Path cannot tell `bundled` from the file `./bundled`.
 ModelFile = Annotated[
     str | None,
-    typer.Option(
-        "--model", metavar="FILE", help="A model file, or bundled.", show_default="bundled"
-    ),
+    typer.Option(metavar="FILE", help="A model file, or bundled.", show_default="bundled"),
 ]
 StoreModel = Annotated[
     str | None,
     typer.Option(
-        "--model",
         metavar="FILE",
         help="A model file, or bundled, for a new store. An existing store must hold it.",
         show_default="the store's, or the bundled one",
@@ -73,85 +75,63 @@ StoreModel = Annotated[
 ]
 Root = Annotated[
     Path | None,
-    typer.Option(
-        "--root", metavar="DIR", help="Where listed paths start.", show_default="the list's folder"
-    ),
+    typer.Option(metavar="DIR", help="Where listed paths start.", show_default="the list's folder"),
 ]
 Channel = Annotated[
     int | None,
     typer.Option(
-        "--channel",
         min=0,
         metavar="N",
         help="The channel, counted from 0.",
         show_default="the one with most speech",
     ),
 ]
+Device = Annotated[
+    str | None,
+    typer.Option(
+        metavar="NAME",
+        help="The microphone: its number, or part of its name.",
+        show_default="the system's",
+    ),
+]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 SkipBad = Annotated[
     bool, typer.Option("--skip-bad", help="List unusable recordings and go on without them.")
 ]
+Closed = Annotated[
+    bool, typer.Option("--closed", help="Assume that the speaker is enrolled: always name someone.")
+]
+Learn = Annotated[
+    bool, typer.Option("--learn", help="Improve speakers from their most confident accepts.")
+]
 Far = Annotated[
     float | None,
-    typer.Option(
-        "--far",
+    _threshold_option(
         metavar="P",
         help="The share of impostors to let in: 0.01 is 1%.",
         show_default="the model's",
-        rich_help_panel=_THRESHOLD,
     ),
 ]
 Threshold = Annotated[
-    float | None,
-    typer.Option(
-        "--threshold", metavar="T", help="The lowest score to accept.", rich_help_panel=_THRESHOLD
-    ),
+    float | None, _threshold_option(metavar="T", help="The lowest score to accept.")
 ]
-Prior = Annotated[
-    float | None,
-    typer.Option(
-        "--prior", metavar="P", help="How often a claim is true.", rich_help_panel=_THRESHOLD
-    ),
-]
+Prior = Annotated[float | None, _threshold_option(metavar="P", help="How often a claim is true.")]
 MissCost = Annotated[
     float | None,
-    typer.Option(
-        "--miss-cost",
-        metavar="C",
-        help="The cost of rejecting a true speaker.",
-        show_default="1",
-        rich_help_panel=_THRESHOLD,
-    ),
+    _threshold_option(metavar="C", help="The cost of rejecting a true speaker.", show_default="1"),
 ]
 FalseAcceptCost = Annotated[
     float | None,
-    typer.Option(
-        "--false-accept-cost",
-        metavar="C",
-        help="The cost of accepting an impostor.",
-        show_default="1",
-        rich_help_panel=_THRESHOLD,
-    ),
+    _threshold_option(metavar="C", help="The cost of accepting an impostor.", show_default="1"),
 ]
 Threads = Annotated[
     int | None,
-    typer.Option(
-        "--threads",
-        min=1,
-        metavar="N",
-        help="Worker threads or processes.",
-        show_default="one for each core",
-        rich_help_panel=_WORKERS,
+    _worker_option(
+        min=1, metavar="N", help="Worker threads or processes.", show_default="one for each core"
     ),
 ]
 Scheduler = Annotated[
-    str | None,
-    typer.Option(
-        "--scheduler",
-        metavar="ADDRESS",
-        help="Work on this Dask cluster.",
-        rich_help_panel=_WORKERS,
-    ),
+    str | None, _worker_option(metavar="ADDRESS", help="Work on this Dask cluster.")
 ]
 
 
@@ -187,7 +167,7 @@ def on_bad(skip: bool) -> OnBad | None:
 
 
 @contextmanager
-def workers(threads: int | None, scheduler: str | None) -> Iterator[None]:
+def workers(threads: int | None, scheduler: str | None = None) -> Iterator[None]:
     from sv_gmm.pool import allow_processes
 
     with allow_processes(), ExitStack() as stack:

@@ -17,7 +17,7 @@ def check_output(path: Path, inputs: Iterable[PathLike | None] = ()) -> None:
     if path.is_dir():
         raise OutputError(f"{path}: is a folder; give the name of a file")
     if path.exists():
-        if any(_is_within(path, each) for each in (*inputs, BUNDLED) if each is not None):
+        if any(_is_part_of(path, each) for each in (*inputs, BUNDLED) if each is not None):
             raise OutputError(f"{path}: is an input, which the result would overwrite")
         check_replaceable(path)
         if not os.access(path, os.W_OK):
@@ -33,16 +33,16 @@ def check_plot(path: Path, inputs: Iterable[PathLike | None]) -> None:
     check_output(path, inputs)
 
 
-def check_folder(folder: Path, name: Path) -> None:
-    """Raise unless files can be made in `folder`, which need not exist yet."""
+def check_folder(folder: Path, name: Path | None = None) -> None:
+    """Raise, blaming `name`, unless files can be made in `folder`. It need not exist yet."""
     try:
         nearest = next(each for each in (folder, *folder.absolute().parents) if each.exists())
         TemporaryFile(dir=nearest).close()
     except OSError as error:
-        raise OutputError(f"{name}: cannot be written: {error.strerror}") from error
+        raise OutputError(f"{name or folder}: cannot be written: {error.strerror}") from error
 
 
-def _is_within(path: Path, source: PathLike) -> bool:
+def _is_part_of(path: Path, source: PathLike) -> bool:
     """Whether `path` is the file `source`, or one of the lists of that Kaldi data directory."""
     lists = (Path(source, name) for name in ("wav.scp", "utt2spk", "segments"))
     files = lists if Path(source).is_dir() else [Path(source)]

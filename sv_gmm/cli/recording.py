@@ -1,10 +1,8 @@
 """Recording an enrolment from the microphone, with a meter."""
 
 from collections.abc import Iterator
-from typing import Annotated
 
 import numpy as np
-import typer
 
 from sv_gmm.arrays import Floats
 from sv_gmm.cli.terminal import say
@@ -12,15 +10,6 @@ from sv_gmm.errors import NoSpeechError
 from sv_gmm.frontend.audio import Signal
 from sv_gmm.frontend.detector import SpeechDetector
 from sv_gmm.speakers.enrolment import ENOUGH_SECONDS
-
-Device = Annotated[
-    str | None,
-    typer.Option(
-        metavar="NAME",
-        help="The microphone: its number, or part of its name.",
-        show_default="the system's",
-    ),
-]
 
 _NAME = "<microphone>"
 _WANTED_SECONDS = 1.5 * ENOUGH_SECONDS

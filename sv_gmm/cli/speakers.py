@@ -9,8 +9,8 @@ import typer
 
 from sv_gmm.cli import options
 from sv_gmm.cli.outputs import check_output
-from sv_gmm.cli.recording import Device, record_enough
-from sv_gmm.cli.terminal import show, show_json
+from sv_gmm.cli.recording import record_enough
+from sv_gmm.cli.terminal import counted, show, show_json
 from sv_gmm.corpus.fields import names_audio
 from sv_gmm.errors import SettingsError, SpeakerError, StoreError
 from sv_gmm.speakers.records import Enrolment, Speaker, speaker_name
@@ -40,7 +40,7 @@ def enroll(
     record: Annotated[
         bool, typer.Option("--record", help="Record from the microphone, until there is enough.")
     ] = False,
-    device: Device = None,
+    device: options.Device = None,
     store: options.StoreFile = None,
     model: options.StoreModel = None,
     channel: options.Channel = None,
@@ -129,7 +129,7 @@ def remove(
       sv-gmm speakers remove alice --recording 3
     """
     removed = Verifier(options.store_path(store)).remove(name, recording=recording)
-    show(f"removed {_count(len(removed), 'recording')} of {name}")
+    show(f"removed {counted(len(removed), 'recording')} of {name}")
 
 
 @speakers.command()
@@ -146,7 +146,7 @@ def unlearn(
       sv-gmm speakers unlearn alice
     """
     removed = Verifier(options.store_path(store)).unlearn(name)
-    show(f"removed {_count(len(removed), 'learnt recording')}")
+    show(f"removed {counted(len(removed), 'learnt recording')}")
 
 
 @speakers.command()
@@ -181,7 +181,7 @@ def export(
     """
     check_output(output)
     exported = Verifier(options.store_path(store)).export_speakers(output, names or None)
-    show(f"exported {_count(len(exported), 'speaker')} to {output}")
+    show(f"exported {counted(len(exported), 'speaker')} to {output}")
 
 
 @speakers.command("import")
@@ -223,17 +223,13 @@ def use_model(
 def _outcome(enrolment: Enrolment) -> str:
     if enrolment.is_new:
         return f"enrolled {enrolment.name}: {_amount(enrolment)}"
-    added = _count(len(enrolment.added), "recording")
+    added = counted(len(enrolment.added), "recording")
     return f"added {added} to {enrolment.name}, who now has {_amount(enrolment)}"
 
 
 def _amount(speaker: Speaker) -> str:
-    recordings = _count(len(speaker.recordings), "recording")
+    recordings = counted(len(speaker.recordings), "recording")
     return f"{recordings}, {speaker.speech_seconds:.1f} s of speech"
-
-
-def _count(number: int, noun: str) -> str:
-    return f"{number} {noun}{'s' * (number != 1)}"
 
 
 def _as_json(speaker: Speaker) -> dict[str, Any]:

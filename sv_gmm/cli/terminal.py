@@ -1,6 +1,7 @@
 """All that a command prints. Users' text passes through here, and cannot steer the terminal."""
 
 import json
+import os
 import re
 import sys
 from contextlib import suppress
@@ -17,7 +18,7 @@ def show(*lines: str) -> None:
 
 
 def show_json(value: object, *, indent: int | None = 2) -> None:
-    print(json.dumps(value, indent=indent), flush=True)
+    print(json.dumps(value, indent=indent, default=os.fspath), flush=True)
 
 
 def say(message: str) -> None:
@@ -29,3 +30,7 @@ def say(message: str) -> None:
 
 def escaped(text: str) -> str:
     return _UNSAFE.sub(lambda found: ascii(found[0])[1:-1], text)
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number} {noun}{'s' * (number != 1)}"
