@@ -1,7 +1,7 @@
 """`sv-gmm evaluate`."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from enum import StrEnum
 from functools import partial
 from pathlib import Path
@@ -14,10 +14,9 @@ from sv_gmm.cli.outputs import check_folder, check_output
 from sv_gmm.cli.terminal import show, show_json
 from sv_gmm.corpus.lists import read_trials
 from sv_gmm.corpus.scores import read_scores
-from sv_gmm.errors import SettingsError
 from sv_gmm.evaluation import tables
 from sv_gmm.evaluation.assessment import Assessment, assess, check_key
-from sv_gmm.evaluation.metrics import COST_PRESETS, DEFAULT_COST, Cost
+from sv_gmm.evaluation.metrics import COST_PRESETS, cost_of
 
 _cost_option = partial(typer.Option, rich_help_panel="Costs")
 _detail_option = partial(typer.Option, rich_help_panel="Detail")
@@ -92,7 +91,7 @@ def evaluate(
       sv-gmm evaluate old.scores new.scores --trials dev.trials --report dev.html
       sv-gmm evaluate sre.tsv --trials key.tsv --cost sre16-2 --by gender --json
     """
-    cost = _cost(preset, prior=prior, miss=miss_cost, false_accept=false_accept_cost)
+    cost = cost_of(preset, prior=prior, miss=miss_cost, false_accept=false_accept_cost)
     if report:
         check_output(report, [*scores, trials])
     if plots:
@@ -127,13 +126,6 @@ def evaluate(
         show_json(_json(assessment))
     else:
         show(*_text(assessment).split("\n"))
-
-
-def _cost(preset: str | None, **changes: float | None) -> Cost:
-    if preset is not None and preset.lower() not in COST_PRESETS:
-        raise SettingsError(f"unknown cost {preset!r}; choose from {', '.join(COST_PRESETS)}")
-    cost = DEFAULT_COST if preset is None else COST_PRESETS[preset.lower()]
-    return replace(cost, **{name: value for name, value in changes.items() if value is not None})
 
 
 def _named(paths: Sequence[Path]) -> dict[str, Path]:

@@ -61,14 +61,13 @@ def score(
     point = OperatingPoint(far=far, threshold=threshold, cost=cost)
     if point != DEFAULT_POINT and not decisions:
         raise SettingsError("a threshold has no effect without --decisions")
-    system = Model.of(model)
-    system.threshold(point)  # It may refuse, and should before the work.
+    scorer = Model.of(model)
+    scorer.threshold(point)  # It may refuse, and should before the work.
     protocol = read_protocol(trials, enroll, root, test_data)
-    groups = (protocol.tests.values(), *protocol.enrolments.values())
-    recordings = {each.path for group in groups for each in group}
+    recordings = {each.path for each in protocol.recordings()}
     check_output(output, [trials, enroll, test_data, model, *recordings])
     with options.workers(threads, scheduler):
-        scores = scoring.score(protocol, system, on_bad=options.on_bad(skip_bad))
+        scores = scoring.score(protocol, scorer, on_bad=options.on_bad(skip_bad))
     accepted = scores.accepted(point) if decisions else None
     write_scores(output, scores.trials, scores.values, accepted)
     if missing := len(protocol.trials) - len(scores.trials):

@@ -33,8 +33,8 @@ def check_leakage(training: Sequence[Utterance], protocol: Protocol) -> None:
     Recordings are compared by their samples, so a renamed or losslessly converted copy counts.
     """
     trained = {speaker_digest(utterance.speaker) for utterance in training}
-    for speaker in _speakers_among(trained, protocol):
-        raise ListError(f"the speaker {speaker!r} is in both the training data and the trials")
+    if shared := _speakers_among(trained, protocol):
+        raise ListError(f"the speaker {shared[0]!r} is in both the training data and the trials")
 
     enrolled = [audio for own in protocol.enrolments.values() for audio in own]
     tested = list(protocol.tests.values())

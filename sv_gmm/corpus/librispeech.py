@@ -14,9 +14,8 @@ from sv_gmm.files import PathLike
 
 def read_utterances(root: PathLike, *subsets: str) -> list[Utterance]:
     """The utterances of subsets such as `train-clean-100`. Ids are paths from `root`."""
-    utterances = []
+    pattern, utterances = r"(?:.*/)?(?P<speaker>\d+)/\d+/\d+-\d+-\d+\.\w+", []
     for subset in subsets:
-        pattern = r"(?:.*/)?(?P<speaker>\d+)/\d+/\d+-\d+-\d+\.\w+"
         utterances += corpus_utterances(root, pattern, "speaker/chapter/utterance", below=subset)
     return utterances
 
@@ -24,7 +23,7 @@ def read_utterances(root: PathLike, *subsets: str) -> list[Utterance]:
 def read_protocol(root: PathLike, *subsets: str) -> Protocol:
     """Trials with a `speaker-chapter` model for each chapter, and targets across chapters."""
     utterances = read_utterances(root, *subsets)
-    sexes = read_sexes(Path(root, "SPEAKERS.TXT"))
+    sexes = _read_sexes(Path(root, "SPEAKERS.TXT"))
     if unknown := sorted({each.speaker for each in utterances} - sexes.keys()):
         raise ListError(f"{Path(root, 'SPEAKERS.TXT')}: does not list the reader {unknown[0]}")
     chapters = group_by(utterances, lambda each: f"{each.speaker}-{each.audio.path.parent.name}")
@@ -32,7 +31,7 @@ def read_protocol(root: PathLike, *subsets: str) -> Protocol:
     return make_trials(choices, sexes=sexes, own_tests=False)
 
 
-def read_sexes(path: Path) -> dict[str, str]:
+def _read_sexes(path: Path) -> dict[str, str]:
     try:
         lines = path.read_text(encoding="utf-8-sig", errors="replace").splitlines()
     except OSError as error:

@@ -187,20 +187,17 @@ class _Locator:
         whole = names_audio(name) and channel is None
         if whole or os.path.isfile(self._root / name):  # noqa: PTH113 (never raises)
             return Segment(self._root / name, channel=channel)
-        first, *others = self._by_stem.get(name, [self._root / name])
+        first, *others = self._by_name.get(name, [self._root / name])
         if others:
             raise ListError(f"{self._path}: {name!r} could be {first} or {others[0]}")
         return Segment(first, channel=channel)
 
     @cached_property
-    def _by_stem(self) -> dict[str, list[Path]]:
+    def _by_name(self) -> dict[str, list[Path]]:
         files = defaultdict(list)
         for file in audio_below(self._root):
-            for name in {
-                file.name,
-                file.stem,
-                file.relative_to(self._root).with_suffix("").as_posix(),
-            }:
+            relative = file.relative_to(self._root).with_suffix("").as_posix()
+            for name in {file.name, file.stem, relative}:
                 files[name].append(file)
         return files
 

@@ -86,7 +86,6 @@ def make_trials(
 def speaker_protocol(
     utterances: Sequence[Utterance],
     *,
-    max_speakers: int = MAX_TESTED_SPEAKERS,
     max_tests: int = 20,
     seed: int = 0,
     cut: bool = False,
@@ -108,7 +107,7 @@ def speaker_protocol(
         return lengths[audio] if audio in lengths else duration(audio)
 
     eligible = None if cut else _with_two_recordings(utterances)
-    _, drawn = hold_out(utterances, max_speakers, seed=seed, eligible=eligible)
+    _, drawn = hold_out(utterances, MAX_TESTED_SPEAKERS, seed=seed, eligible=eligible)
     drawn.sort(key=lambda each: (each.speaker, each.id))
     sources = {each: each.audio for each in drawn}
     if cut:

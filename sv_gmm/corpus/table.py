@@ -70,8 +70,10 @@ def read_table(path: PathLike, layouts: Sequence[Layout]) -> Table:
 def write_table(path: PathLike, rows: Iterable[Sequence[str]], *, ids: Iterable[str]) -> None:
     """Write rows with spaces between cells, or with tabs if one of `ids` would be split."""
     awkward = [name for name in ids if re.search(r'[\s,;"\ud800-\udfff]|^#$', name)]
-    for name in filter(re.compile(r"[\r\n\ud800-\udfff]").search, awkward):
-        raise ListError(f"{path}: the id {name!r} has a line break or is not valid Unicode")
+    if unwritable := [name for name in awkward if re.search(r"[\r\n\ud800-\udfff]", name)]:
+        raise ListError(
+            f"{path}: the id {unwritable[0]!r} has a line break or is not valid Unicode"
+        )
     gap = "\t" if awkward else " "
     quoting: Final = csv.QUOTE_ALL if any(x.startswith("#") for x in awkward) else csv.QUOTE_MINIMAL
     with atomic_write(path) as file:
@@ -212,16 +214,16 @@ def _blocks(file: TextIO, path: PathLike, dialect: _Dialect, *, first: int) -> I
     """The rest of a file. Plain lines are split many at a time, which `csv` does far slower."""
     width, gap = len(dialect.fields), dialect.delimiter or " "
     while text := file.read(_MAX_LINE // 2) + file.readline(_MAX_LINE):
-        count = text.count("\n")
+        n_lines = text.count("\n")
         flat = text.replace("\n", f"{gap}\0{gap}").split(dialect.delimiter)
-        aligned = flat[width :: width + 1] == ["\0"] * count
+        aligned = flat[width :: width + 1] == ["\0"] * n_lines
         plain = len(text) < _MAX_LINE and '"' not in text and "\0" not in text
         if aligned and plain and text.endswith("\n") and not _MAYBE_NO_ROW.search(f"\n{text}"):
-            del flat[count * (width + 1) :], flat[width :: width + 1]
-            yield np.arange(first, first + count), flat
+            del flat[n_lines * (width + 1) :], flat[width :: width + 1]
+            yield np.arange(first, first + n_lines), flat
         else:
             yield _rows(path, _content(io.StringIO(text), path, first=first), dialect)
-        first += count
+        first += n_lines
 
 
 def _collect(path: PathLike, blocks: Iterable[_Block], dialect: _Dialect) -> Table:
@@ -241,8 +243,8 @@ def _collect(path: PathLike, blocks: Iterable[_Block], dialect: _Dialect) -> Tab
     for kind, texts, values in zip(fields, codes, map(np.asarray, columns), strict=True):
         if kind.is_number:
             table.numbers[kind.name] = values
-            for row in np.flatnonzero(~np.isfinite(values)):
-                raise table.error(int(row), f"the {kind.name} is not a finite number")
+            if (rows := np.flatnonzero(~np.isfinite(values))).size:
+                raise table.error(int(rows[0]), f"the {kind.name} is not a finite number")
             continue
         distinct = Column.of(map(tidy, texts))
         table.text[kind.name] = column = Column(distinct.values, distinct.index[values])

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import chain
 from typing import Self
 
 import numpy as np
@@ -107,3 +108,7 @@ class Protocol:
     enrolments: Mapping[str, Sequence[Segment]]
     tests: Mapping[str, Segment]
     trials: Trials
+
+    def recordings(self) -> list[Segment]:
+        """All the enrolments, then all the tests."""
+        return [*chain.from_iterable(self.enrolments.values()), *self.tests.values()]

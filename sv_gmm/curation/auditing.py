@@ -7,13 +7,14 @@ from pathlib import Path
 
 import numpy as np
 
-from sv_gmm.arrays import Floats, Integers
+from sv_gmm.arrays import Floats, Integers, Mask
 from sv_gmm.corpus.folders import read_folders
 from sv_gmm.corpus.types import Column
 from sv_gmm.curation.clips import AT_ONCE, Clips
 from sv_gmm.curation.findings import Audit, Duplicates, Mislabelled, SamePerson, Unusable
-from sv_gmm.curation.neighbours import centres, linked, members, nearest, packed, spread
+from sv_gmm.curation.neighbours import centres, members, nearest, packed, spread
 from sv_gmm.files import PathLike
+from sv_gmm.graphs import linked
 from sv_gmm.model.model import Model
 from sv_gmm.parallel import batched
 from sv_gmm.progress import track
@@ -23,6 +24,7 @@ from sv_gmm.speakers.records import fresh
 WRONG_LABEL = log(19)
 """The evidence that outweighs a label, if one label in twenty is wrong."""
 SAME_PERSON = log(19)
+"""The evidence at which two speakers are reported as one person."""
 
 _REFERENCES = 16
 """How many clips stand for a speaker. They are spread out, so a few wrong ones do no harm."""
@@ -61,9 +63,9 @@ class _Match:
     references: Integers
     scores: Floats
 
-    def score(self, ignored: Sequence[bool] | None = None) -> float:
+    def score(self, ignored: Mask | None = None) -> float:
         """The mean of the better half, since the rest may be from other days or other people."""
-        kept = self.scores if ignored is None else self.scores[~np.array(ignored, bool)]
+        kept = self.scores if ignored is None else self.scores[~ignored]
         return float(np.sort(kept)[len(kept) // 2 :].mean()) if len(kept) else 0.0
 
     @property
@@ -92,15 +94,15 @@ class _Auditor:
         # Both ways, or one stray clip would make a small folder pass for its true owner's.
         likeness = {(a, b): min(self._likeness(a, b), self._likeness(b, a)) for a, b in pairs}
         self.twins = {pair: score for pair, score in likeness.items() if score > SAME_PERSON}
-        self.people = linked(len(self.names), self.twins)
+        self.people = linked(len(self.names), list(self.twins))
 
     def mislabelled(self) -> list[Mislabelled]:
         rows = range(len(self.clips))
-        unflagged = np.zeros(len(rows))
-        first = np.array([self._weigh(row, unflagged)[0] for row in rows])
+        no_doubts = np.zeros(len(rows))
+        doubts = np.array([self._weigh(row, no_doubts)[0] for row in rows])
         found = []
-        for row in np.flatnonzero(first > WRONG_LABEL).tolist():
-            score, rival = self._weigh(row, first)
+        for row in np.flatnonzero(doubts > WRONG_LABEL).tolist():
+            score, rival = self._weigh(row, doubts)
             if score > WRONG_LABEL:
                 found.append(self._finding(row, score, rival))
         return sorted(found, key=lambda each: -each.score)
@@ -181,7 +183,7 @@ class _Auditor:
         for speaker in (label, *self.rivals[row]):
             match = self.matches[row, speaker]
             # A clip is not blamed for being unlike one that is more doubtful still.
-            scores[speaker] = match.score((doubts[match.references] > ceiling).tolist())
+            scores[speaker] = match.score(doubts[match.references] > ceiling)
         aliases = [each for each in scores if self.people[each] == self.people[label]]
         own = max(map(scores.pop, aliases))
         best = max(scores, key=scores.__getitem__, default=None)
@@ -207,5 +209,5 @@ def _originals(clips: Clips) -> Integers:
     recordings = [each.recording for each in clips.clips]
     near = nearest(clips.embeddings, clips.embeddings, _RIVALS, but=np.arange(len(clips)))[0]
     pairs = ((row, other) for row, others in enumerate(near.tolist()) for other in others)
-    copies = ((a, b) for a, b in pairs if not fresh([recordings[a]], [recordings[b]])[0])
+    copies = [(a, b) for a, b in pairs if not fresh([recordings[a]], [recordings[b]])[0]]
     return linked(len(clips), copies)

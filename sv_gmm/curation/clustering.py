@@ -87,10 +87,8 @@ def _link(scores: Floats, sizes: Integers, share: float) -> Integers:
     if len(sizes) < 2:
         return np.zeros(1, int)
     starts, owners = np.cumsum(sizes) - sizes, np.repeat(range(len(sizes)), sizes)
-    means = np.add.reduceat(np.add.reduceat(scores, starts), starts, axis=1) / np.outer(
-        sizes, sizes
-    )
-    distances = _CERTAIN - np.minimum(means, _CERTAIN)
+    sums = np.add.reduceat(np.add.reduceat(scores, starts), starts, axis=1)
+    distances = _CERTAIN - np.minimum(sums / np.outer(sizes, sizes), _CERTAIN)
     np.fill_diagonal(distances, 0)  # A group is never split again.
     tree = linkage(squareform(distances[np.ix_(owners, owners)], checks=False), "average")
     threshold = _threshold(scores, fcluster(tree, _CERTAIN, "distance"), share)

@@ -4,8 +4,6 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import TypeVar
 
 import numpy as np
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
 
 from sv_gmm.arrays import Floats, Integers
 from sv_gmm.parallel import thread_map
@@ -58,13 +56,6 @@ def centres(embeddings: Floats, groups: list[Integers]) -> Floats:
 def spread(rows: Integers, count: int) -> Integers:
     """At most `count` of `rows`, evenly spaced."""
     return rows.take(np.linspace(0, len(rows) - 1, min(count, len(rows))).round().astype(int))
-
-
-def linked(count: int, pairs: Iterable[tuple[int, int]]) -> Integers:
-    """A label for each of `count` things, equal where a chain of `pairs` joins them."""
-    ends = np.array(list(pairs), int).reshape(-1, 2).T
-    graph = coo_array((np.ones(ends.shape[1]), tuple(ends)), (count, count))
-    return np.asarray(connected_components(graph, directed=False)[1])
 
 
 def packed(items: Iterable[T], size: Callable[[T], int], limit: int) -> Iterator[list[T]]:

@@ -20,8 +20,8 @@ _log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
-class ErrorRates:
-    """A threshold and its error rates."""
+class InUse:
+    """The threshold that a system decides by, and its error rates."""
 
     threshold: float
     miss: float
@@ -38,7 +38,7 @@ class Result:
 
     scores: Floats
     metrics: Metrics
-    in_use: ErrorRates | None
+    in_use: InUse | None
     intervals: Mapping[str, Interval]
     difference: Mapping[str, Interval]
     conditions: Mapping[str, Mapping[str, Metrics | None]]
@@ -98,12 +98,17 @@ def assess(
             draws = bootstrap(trials, systems, cost=cost, resamples=resamples, seed=seed)
         except TooFewSpeakersError as error:
             _log.warning("%s", error)
+    in_use = {
+        name: InUse(float(threshold), *error_rates(own, trials.labels(), threshold))
+        for name, own in systems.items()
+        if threshold is not None
+    }
     baseline = next(iter(systems))
     results = {
         name: Result(
             np.asarray(scores),
             metrics[name],
-            None if threshold is None else _rates_at(trials, scores, threshold),
+            in_use.get(name),
             draws.intervals(name) if draws else {},
             draws.difference(name, baseline) if draws and name != baseline else {},
             conditions[name],
@@ -147,7 +152,3 @@ def check_key(trials: Trials, path: PathLike) -> None:
         raise ListError(f"{path}: has no 'label' column that says target or nontarget")
     if trials.is_target.all() or not trials.is_target.any():
         raise ListError(f"{path}: error rates need both target and nontarget trials")
-
-
-def _rates_at(trials: Trials, scores: Floats, threshold: float) -> ErrorRates:
-    return ErrorRates(float(threshold), *error_rates(scores, trials.labels(), threshold))

@@ -4,7 +4,7 @@ The convex-hull EER, Cllr and minCllr follow Brümmer and de Villiers, "The BOSA
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple, Self
 
@@ -13,6 +13,7 @@ from numpy.typing import ArrayLike
 
 from sv_gmm.arrays import Floats, Mask
 from sv_gmm.errors import DataError, SettingsError
+from sv_gmm.settings import suggest
 
 
 @dataclass(frozen=True)
@@ -52,6 +53,14 @@ COST_PRESETS = {
     "sre18-vast": Cost(prior=0.05),
     "voxsrc": Cost(prior=0.05),
 }
+
+
+def cost_of(preset: str | None, **changes: float | None) -> Cost:
+    """A preset, or for None the default cost, with those `changes` that are not None."""
+    if preset is not None and preset.lower() not in COST_PRESETS:
+        raise SettingsError(f"cost cannot be {preset!r}; {suggest(preset, COST_PRESETS)}")
+    cost = DEFAULT_COST if preset is None else COST_PRESETS[preset.lower()]
+    return replace(cost, **{name: value for name, value in changes.items() if value is not None})
 
 
 class ErrorRates(NamedTuple):

@@ -5,11 +5,13 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
 
 from sv_gmm.arrays import Floats, Integers
 from sv_gmm.corpus.types import Trials
+from sv_gmm.graphs import linked
+
+N_WORST = 10
+"""How many of the worst speakers or trials a report lists."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,8 +31,8 @@ class TrialSpeakers:
         is_target = trials.labels()
         ids = [*trials.models, *trials.tests]
         sides = np.stack([trials.model_index, trials.test_index + len(trials.models)])
-        proven = _components(len(ids), sides[:, is_target])
-        hinted = _components(len(ids), np.hstack([sides[:, is_target], _hints(trials)]))
+        proven = linked(len(ids), sides[:, is_target].T)
+        hinted = linked(len(ids), np.vstack([sides[:, is_target].T, _hints(trials)]))
         nontargets = sides[:, ~is_target]
         contradictions = [np.count_nonzero(np.equal(*by[nontargets])) for by in (proven, hinted)]
         speakers = hinted if contradictions[1] == contradictions[0] else proven
@@ -49,9 +51,7 @@ class SpeakerErrors:
     nontargets: int
 
 
-def worst_speakers(
-    trials: Trials, scores: Floats, threshold: float, *, count: int = 10
-) -> list[SpeakerErrors]:
+def worst_speakers(trials: Trials, scores: Floats, threshold: float) -> list[SpeakerErrors]:
     """The speakers whose models add most to the miss rate plus the false-accept rate."""
     speakers, is_target = TrialSpeakers.of(trials), trials.labels()
     accepted = scores >= np.float64(threshold)
@@ -60,12 +60,12 @@ def worst_speakers(
         [np.bincount(speakers.model[kind], minlength=len(speakers.names)) for kind in kinds]
     )
     share = counts[0] / counts[1].sum() + counts[2] / counts[3].sum()
-    worst = np.argsort(-share, kind="stable")[:count]
+    worst = np.argsort(-share, kind="stable")[:N_WORST]
     return [SpeakerErrors(speakers.names[i], *counts[:, i].tolist()) for i in worst if share[i]]
 
 
 def _hints(trials: Trials) -> Integers:
-    """Links from a model to tests that bear its name, shape (2, links).
+    """Links from a model to tests that bear its name, shape (links, 2).
 
     A VoxCeleb recording is both model and test. A LibriSpeech test `reader-chapter-n` belongs to
     the model `reader-chapter`, which it never meets: trials alone would split many readers in two.
@@ -77,9 +77,4 @@ def _hints(trials: Trials) -> Integers:
         for name in (test, test.rpartition("/")[2].rpartition("-")[0])
         if name in models
     ]
-    return np.array(links, dtype=np.int64).reshape(-1, 2).T
-
-
-def _components(size: int, links: Integers) -> Integers:
-    graph = coo_array((np.ones(links.shape[1]), tuple(links)), shape=(size, size))
-    return np.asarray(connected_components(graph, directed=False)[1])
+    return np.array(links, dtype=np.int64).reshape(-1, 2)

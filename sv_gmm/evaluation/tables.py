@@ -1,7 +1,7 @@
 """An assessment as tables of text, the same for the terminal and for the report."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 from itertools import zip_longest
 
 import numpy as np
@@ -10,8 +10,8 @@ from sv_gmm.arrays import Floats
 from sv_gmm.corpus.types import Trials
 from sv_gmm.evaluation.assessment import Assessment
 from sv_gmm.evaluation.bootstrap import Interval
-from sv_gmm.evaluation.metrics import ErrorRates, Metrics, error_rates, threshold_at_far
-from sv_gmm.evaluation.speakers import worst_speakers
+from sv_gmm.evaluation.metrics import Metrics, error_rates, threshold_at_far
+from sv_gmm.evaluation.speakers import N_WORST, worst_speakers
 
 HEADINGS = {
     "eer": "EER",
@@ -87,21 +87,23 @@ def summary_tables(assessment: Assessment) -> Iterator[TextTable]:
 def threshold_table(assessment: Assessment, system: str) -> TextTable:
     """Thresholds that one might pick for a system, with the errors that each makes."""
     result, is_target = assessment.results[system], assessment.trials.labels()
-    thresholds = {"In use": result.in_use.threshold} if result.in_use else {}
-    thresholds["Equal errors"] = result.metrics.eer_threshold
-    thresholds["Least cost"] = result.metrics.min_dcf_threshold
-    thresholds["Bayes"] = assessment.cost.threshold
+    thresholds = {
+        "Equal errors": result.metrics.eer_threshold,
+        "Least cost": result.metrics.min_dcf_threshold,
+        "Bayes": assessment.cost.threshold,
+    }
     for rate in (0.1, 0.01, 0.001, 0.0001):
         if rate * result.metrics.nontargets >= 1:
-            threshold = threshold_at_far(result.scores[~is_target], rate)
-            thresholds[f"FAR {100 * rate:g}%"] = threshold
-    rows = []
-    for name, threshold in thresholds.items():
-        rates = error_rates(result.scores, is_target, threshold)
-        if name == "In use" and result.in_use:  # Telephone-band trials may have met another.
-            rates = ErrorRates(result.in_use.miss, result.in_use.false_accept)
-        cost = f"{assessment.cost.dcf(*rates):.3f}"
-        rows.append([name, f"{threshold:.6g}", f"{rates.miss:.2%}", f"{rates[1]:.3%}", cost])
+            thresholds[f"FAR {100 * rate:g}%"] = threshold_at_far(result.scores[~is_target], rate)
+    # The rates in use are not measured again, since telephone-band trials have their own threshold.
+    aims = {"In use": astuple(result.in_use)} if result.in_use else {}
+    aims |= {
+        aim: (at, *error_rates(result.scores, is_target, at)) for aim, at in thresholds.items()
+    }
+    rows = [
+        [aim, f"{at:.6g}", f"{miss:.2%}", f"{far:.3%}", f"{assessment.cost.dcf(miss, far):.3f}"]
+        for aim, (at, miss, far) in aims.items()
+    ]
     header = ["Aim", "Threshold", "Misses", "False accepts", "DCF"]
     return TextTable(f"Thresholds of {system}", header, rows)
 
@@ -120,14 +122,14 @@ def worst_speaker_table(trials: Trials, scores: Floats, threshold: float) -> Tex
     return TextTable(f"Worst speakers at the threshold {threshold:.4g}", header, rows)
 
 
-def worst_trial_tables(trials: Trials, scores: Floats, *, count: int = 10) -> Iterator[TextTable]:
+def worst_trial_tables(trials: Trials, scores: Floats) -> Iterator[TextTable]:
     """The targets that scored lowest and the nontargets that scored highest."""
     for title, kind, sign in (
         ("Lowest-scoring targets", trials.labels(), 1),
         ("Highest-scoring nontargets", ~trials.labels(), -1),
     ):
         places = np.flatnonzero(kind)
-        worst = places[np.argsort(sign * scores[places], kind="stable")[:count]]
+        worst = places[np.argsort(sign * scores[places], kind="stable")[:N_WORST]]
         rows = [[*trials.pair(trial), f"{scores[trial]:.4g}"] for trial in worst.tolist()]
         yield TextTable(title, ["Model", "Test", "Score"], rows, labels=2)
 

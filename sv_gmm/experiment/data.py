@@ -45,11 +45,6 @@ class Testing:
     protocol: Protocol
 
     @cached_property
-    def audio(self) -> list[Segment]:
-        enrolled = [audio for own in self.protocol.enrolments.values() for audio in own]
-        return [*enrolled, *self.protocol.tests.values()]
-
-    @cached_property
     def trials_key(self) -> str:
         """Equal for sets on which systems can be compared trial by trial."""
         trials = self.protocol.trials
@@ -60,7 +55,8 @@ class Testing:
     @cached_property
     def key(self) -> str:
         counts = [(name, len(own)) for name, own in self.protocol.enrolments.items()]
-        return content_key(self.trials_key, counts, [*self.protocol.tests], audio_key(self.audio))
+        audio = audio_key(self.protocol.recordings())
+        return content_key(self.trials_key, counts, [*self.protocol.tests], audio)
 
 
 class Library:
@@ -108,8 +104,7 @@ class Library:
         `source` is the `train` speech, if the trials were made from that.
         """
         if "recording_digests" in provenance:
-            readable = self._readable([Utterance("", "", each) for each in testing.audio])
-            check_unheard(model, provenance, testing.protocol, [each.audio for each in readable])
+            check_unheard(model, provenance, testing.protocol, self._readable_audio(testing))
         elif model != BUNDLED:
             unknown = f"{model} does not record what it was trained on"
             if source and _could_have_trained(_utterances(source), provenance):
@@ -137,9 +132,13 @@ class Library:
         settle(failures, self._on_bad)
         return [each for each in utterances if each.audio in seconds]
 
+    def _readable_audio(self, testing: Testing) -> list[Segment]:
+        distinct = dict.fromkeys(testing.protocol.recordings())
+        return [each.audio for each in self._readable([Utterance("", "", x) for x in distinct])]
+
     def _check(self, training: Training, testing: Testing) -> None:
         """Find now what would otherwise spoil the run after hours of training."""
-        self._readable([Utterance("", "", audio) for audio in dict.fromkeys(testing.audio)])
+        self._readable_audio(testing)
         passed = self._cache / f"disjoint-{content_key(training.key, testing.key)}"
         if not passed.exists():
             check_leakage(training.utterances, testing.protocol)

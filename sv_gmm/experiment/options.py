@@ -1,11 +1,11 @@
 """What an experiment file can say. docs/experiments.md explains each setting."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from sv_gmm.errors import SettingsError
 from sv_gmm.evaluation.bootstrap import MAX_RESAMPLES, MIN_RESAMPLES
-from sv_gmm.evaluation.metrics import COST_PRESETS, DEFAULT_COST, Cost
-from sv_gmm.settings import check_range, suggest
+from sv_gmm.evaluation.metrics import Cost, cost_of
+from sv_gmm.settings import check_range
 
 BUNDLED = "bundled"
 
@@ -62,12 +62,9 @@ class EvaluationOptions:
     """Draws behind each interval; 0 for no intervals."""
 
     def __post_init__(self) -> None:
-        if self.cost is not None and self.cost not in COST_PRESETS:
-            raise SettingsError(f"cost cannot be {self.cost!r}; {suggest(self.cost, COST_PRESETS)}")
         if self.resamples:
             check_range(self, "resamples", MIN_RESAMPLES, MAX_RESAMPLES)
-        self.costs()
+        self.costs()  # Refuses an unknown preset or a bad prior.
 
     def costs(self) -> Cost:
-        cost = DEFAULT_COST if self.cost is None else COST_PRESETS[self.cost]
-        return cost if self.prior is None else replace(cost, prior=self.prior)
+        return cost_of(self.cost, prior=self.prior)

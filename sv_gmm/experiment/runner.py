@@ -15,15 +15,17 @@ from sv_gmm.cache import content_key
 from sv_gmm.corpus.lists import write_trials
 from sv_gmm.corpus.scores import write_scores
 from sv_gmm.errors import AudioError
-from sv_gmm.evaluation.assessment import ErrorRates, assess, condition_column
+from sv_gmm.evaluation.assessment import InUse, assess, condition_column
+from sv_gmm.evaluation.metrics import error_rates
 from sv_gmm.evaluation.report import flatten, write_report
 from sv_gmm.experiment.data import Library, Testing, Training
 from sv_gmm.experiment.plan import Plan, System, read_plan
 from sv_gmm.experiment.results import RESULTS_FILE, Results, Row, free_folder, versions
-from sv_gmm.experiment.stages import Scored, finished_model, obtain_model, obtain_scores, recipe_key
+from sv_gmm.experiment.stages import Scored, obtain_model, obtain_scores, recipe_key
 from sv_gmm.failures import OnBad
 from sv_gmm.files import PathLike, atomic_write
 from sv_gmm.model.config import Config
+from sv_gmm.model.model import Model
 from sv_gmm.progress import track
 from sv_gmm.settings import Settings
 
@@ -82,7 +84,7 @@ def _prepare(plan: Plan, on_bad: OnBad | None) -> Iterator[_Prepared]:
             for column in system.evaluation.by:
                 condition_column(testing.protocol.trials, column)
             if isinstance(system.recipe, str):
-                provenance = finished_model(system.recipe).provenance
+                provenance = Model.of(system.recipe).provenance
                 source = None if system.tests else system.train
                 library.check_model(system.recipe, provenance, testing, source)
         yield system, training, tests
@@ -94,9 +96,10 @@ def _system_key(system: System, training: Training, tests: dict[str, Testing]) -
 
 
 def _run_all(
-    plan: Plan, speech: Sequence[_Prepared], on_bad: OnBad | None
+    plan: Plan, prepared: Sequence[_Prepared], on_bad: OnBad | None
 ) -> Iterator[tuple[str, _Run]]:
-    for number, (system, training, tests) in enumerate(track(speech, "Systems", len(speech)), 1):
+    steps = track(prepared, "Systems", len(prepared))
+    for number, (system, training, tests) in enumerate(steps, 1):
         stem = re.sub(r"[^\w.=-]+", "_", system.name)[:60]
         stem = f"{number}-{stem}" if system.swept else stem
         model, path = obtain_model(system.recipe, training, plan.cache, on_bad), None
@@ -141,12 +144,11 @@ def _compare(runs: Sequence[_Run], test: str, folder: Path, *, title: str) -> It
         yield Row(name, test, result, run.settings, left_out, run.model, scores, report)
 
 
-def _in_use(scored: Scored, kept: Mask, is_target: Mask) -> ErrorRates:
+def _in_use(scored: Scored, kept: Mask, is_target: Mask) -> InUse:
     """The errors of a model's own decisions, with the threshold that most trials met."""
-    accepted = (scored.values >= scored.thresholds)[kept]
     thresholds, counts = np.unique(scored.thresholds[kept], return_counts=True)
-    rates = np.mean(~accepted[is_target]), np.mean(accepted[~is_target])
-    return ErrorRates(float(thresholds[counts.argmax()]), *map(float, rates))
+    margins = (scored.values - scored.thresholds)[kept]
+    return InUse(float(thresholds[counts.argmax()]), *error_rates(margins, is_target, 0))
 
 
 def _shared_first(by_system: dict[str, dict[str, Any]]) -> dict[str, Any]:

@@ -14,7 +14,6 @@ from sv_gmm.cache import content_key, save_arrays
 from sv_gmm.corpus.folders import find_audio
 from sv_gmm.errors import AudioError
 from sv_gmm.experiment.data import Testing, Training, audio_key
-from sv_gmm.experiment.options import BUNDLED
 from sv_gmm.failures import OnBad
 from sv_gmm.files import atomic_write
 from sv_gmm.frontend.audio import Segment
@@ -36,14 +35,10 @@ class Scored:
         return ~np.isnan(self.values)
 
 
-def finished_model(name: str) -> Model:
-    return Model.of(None if name == BUNDLED else name)
-
-
 def recipe_key(recipe: Config | str, training: Training) -> str:
     """Equal for recipes that give the same model, wherever their files are."""
     if isinstance(recipe, str):
-        return _model_key(finished_model(recipe))
+        return _model_key(Model.of(recipe))
     folders = recipe.augmentation.noise_folder, recipe.augmentation.music_folder
     sounds = [audio_key([*map(Segment, find_audio(each))]) if each else "" for each in folders]
     return content_key(recipe.with_folders(lambda _: ""), sounds, training.key)
@@ -54,7 +49,7 @@ def obtain_model(
 ) -> Model:
     """The model that `recipe` names or describes."""
     if isinstance(recipe, str):
-        return finished_model(recipe)
+        return Model.of(recipe)
     path = cache / f"model-{recipe_key(recipe, training)}.npz"
     if path.exists():
         return Model.load(path)

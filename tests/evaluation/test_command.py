@@ -59,7 +59,7 @@ def test_text_report_and_plots(scored, tmp_path):
         ("old --trials unlabelled", "unlabelled: has no 'label' column"),
         ("absent --trials key", "absent: cannot be read"),
         ("key --trials old", "old, line 1: the label must be target or nontarget"),
-        ("old --trials key --cost sre99", "choose from sre08"),
+        ("old --trials key --cost nist", "expected one of sre08"),
         ("old --trials key --threshold nan", "finite"),
         ("old --trials key --report old", "would overwrite"),
     ],
