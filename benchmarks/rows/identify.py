@@ -23,7 +23,8 @@ from sv_gmm import Model, Verifier
 from sv_gmm.model.voiceprint import Voiceprint
 from sv_gmm.model.voices import SpeakerModels
 from sv_gmm.parallel import batched, thread_map
-from sv_gmm.speakers.store import Store, Tables
+from sv_gmm.speakers.store import Store
+from sv_gmm.speakers.tables import Tables
 
 _BATCH = 128
 _MOST_SECONDS, _MOST_MEGABYTES = 0.03, 500

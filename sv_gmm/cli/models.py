@@ -14,7 +14,8 @@ from sv_gmm.corpus.types import Utterance
 from sv_gmm.errors import SettingsError
 from sv_gmm.model.config import PRESETS
 from sv_gmm.model.model import Model
-from sv_gmm.speakers.store import Store, check_compatible
+from sv_gmm.speakers.store import Store
+from sv_gmm.speakers.tables import check_compatible
 from sv_gmm.speakers.verifier import Verifier
 from sv_gmm.training import local, pipeline
 

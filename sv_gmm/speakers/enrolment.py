@@ -20,7 +20,7 @@ from sv_gmm.model.voiceprint import Voiceprint
 from sv_gmm.parallel import thread_map
 from sv_gmm.progress import track
 from sv_gmm.speakers.records import Enrolment, Recording
-from sv_gmm.speakers.store import Tables
+from sv_gmm.speakers.tables import Tables
 
 ENOUGH_SECONDS = 10.0
 """Of speech: about 15 s of talking."""

@@ -11,7 +11,8 @@ from sv_gmm.arrays import Floats
 from sv_gmm.errors import SpeakerError
 from sv_gmm.model.model import Model
 from sv_gmm.model.voices import SpeakerModels, Voices
-from sv_gmm.speakers.store import Store, Tables, check_compatible
+from sv_gmm.speakers.store import Store
+from sv_gmm.speakers.tables import Tables, check_compatible
 
 _SHORTLIST = 64
 _REMEMBERED = 256

@@ -12,7 +12,8 @@ from sv_gmm.model.decision import DEFAULT_POINT, OperatingPoint
 from sv_gmm.model.model import Model
 from sv_gmm.model.voiceprint import Voiceprint
 from sv_gmm.speakers.records import Recording, fresh
-from sv_gmm.speakers.store import Store, Tables, check_compatible
+from sv_gmm.speakers.store import Store
+from sv_gmm.speakers.tables import Tables, check_compatible
 
 CONFIDENT = OperatingPoint(threshold=math.log(1000))
 """A calibrated ratio of 1000 comes from at most one impostor trial in 1000."""

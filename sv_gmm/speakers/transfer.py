@@ -12,7 +12,7 @@ from sv_gmm.files import PathLike
 from sv_gmm.model.model import Model
 from sv_gmm.model.voiceprint import Voiceprint
 from sv_gmm.speakers.records import Recording, Speaker, printable, speaker_name
-from sv_gmm.speakers.store import Tables
+from sv_gmm.speakers.tables import Tables
 
 KIND = "an sv-gmm speaker file"
 FORMAT_VERSION = 2

@@ -24,7 +24,8 @@ from sv_gmm.speakers.guard import refuse_strangers
 from sv_gmm.speakers.identification import Identification, identify, open_set_point
 from sv_gmm.speakers.listening import Heard
 from sv_gmm.speakers.records import Enrolment, Recording, Speaker, fresh, speaker_name
-from sv_gmm.speakers.store import Store, check_compatible
+from sv_gmm.speakers.store import Store
+from sv_gmm.speakers.tables import Tables, check_compatible
 from sv_gmm.speakers.transfer import read_speakers, write_speakers
 
 
@@ -99,9 +100,8 @@ class Verifier:
             is_fresh = fresh((take.recording for take in takes), known)
             new = list(compress(takes, is_fresh))
             if not force:
-                refuse_strangers(
-                    tables.model, name, new, tables.speaker_model(name) if known else None
-                )
+                speaker = tables.speaker_model(name) if known else None
+                refuse_strangers(tables.model, name, new, speaker)
             added = tables.add(name, [(take.recording, take.voiceprint) for take in new])
             repeated = [take.opening.name for take in takes if take not in new]
             return outcome(tables, name, added, repeated)
@@ -180,15 +180,16 @@ class Verifier:
         with self._store.open("read") as tables:
             detector = tables.model.system.analyser.detector
             name = None if claim is None else tables.speaker(speaker_name(claim)).name
+        stream = listening.Stream(chunks, rate, detector)
         if name is None:
             judge = partial(self._identify, point=open_set_point(point, closed), channel=channel)
-            return listening.name_each(listening.Stream(chunks, rate, detector), judge)
+            return listening.name_each(stream, judge)
         if closed:
             raise SettingsError("a claim is true or false, so it cannot be closed")
         verify = partial(
             self._verify, name, point=point, channel=channel, looks=len(listening.LOOKS)
         )
-        return listening.weigh_claim(listening.Stream(chunks, rate, detector), name, verify)
+        return listening.weigh_claim(stream, name, verify)
 
     def _verify(
         self, name: str, audio: Audio, point: OperatingPoint, channel: int | None, looks: int = 1
@@ -261,9 +262,7 @@ class Verifier:
         """Erase what was learnt of one speaker, or of everyone. Returns what was erased."""
         erased = []
         with self._store.open("write") as tables:
-            for speaker in (
-                tables.speakers() if name is None else [tables.speaker(speaker_name(name))]
-            ):
+            for speaker in _chosen(tables, name):
                 if learnt := [each for each in speaker.recordings if each.learnt]:
                     tables.remove(speaker.name, learnt)
                     erased += learnt
@@ -282,11 +281,7 @@ class Verifier:
     ) -> list[Speaker]:
         """Write some speakers, by default all, to a file that only its owner can read."""
         with self._store.open("read") as tables:
-            if names is None:
-                speakers = tables.speakers()
-            else:
-                chosen = map(speaker_name, [names] if isinstance(names, str) else names)
-                speakers = [tables.speaker(name) for name in dict.fromkeys(chosen)]
+            speakers = _chosen(tables, names)
             write_speakers(path, tables, speakers)
         return speakers
 
@@ -325,8 +320,13 @@ class Verifier:
     def use_model(self, model: Model | PathLike) -> None:
         """Switch the store to a calibration of its model. Nobody has to enrol again."""
         model = Model.of(model)
-        with self._store.open("write") as old:
-            tables = old.with_model(model)
-            names = tables.checksums()
-            for name in track(names, "Updating speakers", len(names)):
-                tables.update_speaker(name)
+        with self._store.open("write") as tables:
+            tables.use_model(model)
+
+
+def _chosen(tables: Tables, names: str | Iterable[str] | None) -> list[Speaker]:
+    """One speaker, several, or for None everyone."""
+    if names is None:
+        return tables.speakers()
+    given = map(speaker_name, [names] if isinstance(names, str) else names)
+    return [tables.speaker(name) for name in dict.fromkeys(given)]

@@ -18,7 +18,7 @@ import sv_gmm
 from sv_gmm import Model, ModelError, SpeakerError, UncoveredError, Verifier, sqlite
 from sv_gmm.frontend.detector import SpeechDetector
 from sv_gmm.frontend.stft import Stft
-from sv_gmm.speakers.store import FORMAT_VERSION, Tables
+from sv_gmm.speakers.tables import FORMAT_VERSION, Tables
 from tests.formats.make import decisions, enrol
 from tests.frontend.sounds import DEMO, RATE, buzz, voice, with_noise
 from tests.speakers.voices import JOHN, LINDA
