@@ -18,9 +18,7 @@ NAMES = ("dev", "an4", "accent", "children", "home", "telephone", "eval")
 
 def listed(speech, name):
     """Every recording of a set's lists, with the folder that names its speaker."""
-    protocol = read_set(speech, name)
-    enrolled = (each for own in protocol.enrolments.values() for each in own)
-    paths = sorted({each.path for each in (*protocol.tests.values(), *enrolled)})
+    paths = sorted({each.path for each in read_set(speech, name).recordings()})
     depth = 1 if name in ("dev", "eval") else 0
     return {path: path.parents[depth].name for path in paths}
 

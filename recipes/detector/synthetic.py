@@ -10,7 +10,7 @@ import soundfile
 from scipy import signal
 
 RATE = 16000
-SCORE_SECONDS = 6
+SECONDS = 6  # Of every sound.
 DRUMS = 9  # General MIDI's channel for them.
 
 
@@ -29,7 +29,7 @@ def _part(rng, channel, beat):
     yield 0, [0xB0 + channel, 91, rng.choice([0, rng.integers(128)])]
     time, pitch, slides = 0.0, rng.integers(40, 80), rng.random() < 0.4
     chord, legato = [0, 4, 7][: rng.choice([1, 1, 1, 2, 3])], rng.uniform(0.4, 1.05)
-    while (length := beat * rng.choice([0.5, 1, 1, 2, 4])) + time < SCORE_SECONDS - 0.2:
+    while (length := beat * rng.choice([0.5, 1, 1, 2, 4])) + time < SECONDS - 0.2:
         pitch = np.clip(pitch + rng.integers(-5, 6), 35, 88)
         for note in pitch + np.array(chord if rng.random() < 0.85 else [], int):
             yield time, [0x90 + channel, note, rng.integers(60, 127)]
@@ -38,19 +38,17 @@ def _part(rng, channel, beat):
         for step, bend in enumerate(bends if slides else [64]):
             yield time + length * step / 12, [0xE0 + channel, 0, bend]
         time += length
-    yield SCORE_SECONDS - 0.01, [0xB0 + channel, 120, 0]
+    yield SECONDS - 0.01, [0xB0 + channel, 120, 0]
 
 
 def scores(count, soundfont, rng):
     """`count` random pieces for one to four instruments, as rows of samples."""
     events = []
     for piece in range(count):
-        beat, channels = (
-            log_uniform(rng, 0.1, 0.5),
-            [0, 1, DRUMS, 2][: rng.choice([1, 1, 1, 2, 3, 4])],
-        )
+        beat = log_uniform(rng, 0.1, 0.5)
+        channels = [0, 1, DRUMS, 2][: rng.choice([1, 1, 1, 2, 3, 4])]
         for channel in channels:
-            events += [(piece * SCORE_SECONDS + t, m) for t, m in _part(rng, channel, beat)]
+            events += [(piece * SECONDS + t, m) for t, m in _part(rng, channel, beat)]
     track, now = bytearray(), 0
     for seconds, message in sorted(events, key=lambda event: event[0]):
         wait = round(seconds * 1000) - now
@@ -63,9 +61,7 @@ def scores(count, soundfont, rng):
         midi.write_bytes(header + track)
         options = ["-niq", "-C0", "-r", str(RATE), "-O", "float", "-F", wav]
         subprocess.run(["fluidsynth", *options, soundfont, midi], check=True)
-        samples = soundfile.read(wav, count * SCORE_SECONDS * RATE, dtype="float32", fill_value=0)[
-            0
-        ]
+        samples, _ = soundfile.read(wav, count * SECONDS * RATE, dtype="float32", fill_value=0)
     return samples[:, 0].reshape(count, -1)
 
 
@@ -106,9 +102,9 @@ def _periodic(rng, hertz, harmonics):
     return cycle[(np.cumsum(hertz) / RATE * len(cycle)).astype(int) % len(cycle)]
 
 
-def tone(rng, seconds=6):
+def tone(rng):
     """Beeps, chords, dialling, hum, tunes, sweeps, sirens, engines and high cries."""
-    time = np.arange(seconds * RATE) / RATE
+    time = np.arange(SECONDS * RATE) / RATE
     pace, kind = log_uniform(rng, 0.3, 6), rng.integers(6)
     pitch, harmonics = log_uniform(rng, 70, 2500), rng.choice([1, 5, 200])
     if kind == 0:
@@ -134,9 +130,9 @@ def tone(rng, seconds=6):
     return _resonate(rng, samples * _envelope(rng, time)).astype(np.float32)
 
 
-def noise(rng, seconds=6, *, steady=False):
+def noise(rng, *, steady=False):
     """Hiss, rumble, gusts, ticks, knocks and crackle."""
-    time = np.arange(seconds * RATE) / RATE
+    time = np.arange(SECONDS * RATE) / RATE
     samples = rng.normal(size=len(time))
     if not steady and rng.random() < 0.3:
         gap = int(RATE / log_uniform(rng, 2, 80))

@@ -5,7 +5,7 @@ again from the audio for the others.
 """
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Self
@@ -22,6 +22,7 @@ from sv_gmm.parallel import batched, distribute
 from sv_gmm.progress import track
 from sv_gmm.scoring.backends import VectorBackend
 from sv_gmm.scoring.embedding import MAX_SIZE
+from sv_gmm.speakers.enrolment import copied_opening
 from sv_gmm.speakers.records import Recording
 
 AT_ONCE = 800
@@ -136,7 +137,5 @@ def _hear(model: Model, paths: Sequence[Path]) -> list[_Heard | AudioError]:
 
 def _analyse(model: Model, path: Path) -> tuple[Clip, Features]:
     whole = model.analyse(path)
-    opening = whole.opening(HEARD_SECONDS)
-    # Copies, since views would keep all of a long recording in memory.
-    opening = replace(opening, streams=tuple(each.copy() for each in opening.streams))
+    opening = copied_opening(whole, HEARD_SECONDS)
     return Clip(path, Recording.of(whole), float(whole.times[0])), opening

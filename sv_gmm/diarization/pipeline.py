@@ -80,7 +80,8 @@ def _timeline(
             named[label] = match.speaker
     anonymous = (name for number in count(1) if (name := f"speaker-{number}") not in enrolled)
     names = [named.get(label) or next(anonymous) for label in range(labels.max() + 1)]
-    turns = list(_turns(features, np.array([*map(names.index, names)])[labels], names))
+    first_of_name = np.array([names.index(name) for name in names])
+    turns = list(_turns(features, first_of_name[labels], names))
     speakers = []
     for name in dict.fromkeys(names):
         own = [turn.end - turn.start for turn in turns if turn.speaker == name]
@@ -110,7 +111,6 @@ def _turns(features: Features, labels: Integers, names: Sequence[str]) -> Iterat
     ends_turn = (np.diff(labels) != 0) | (np.diff(times) > LONGEST_PAUSE)
     firsts = np.flatnonzero(np.append(True, ends_turn))
     ends = times[np.append(ends_turn, True)] + features.hop_seconds
-    for start, end, label in zip(
-        times[firsts].tolist(), ends.tolist(), labels[firsts], strict=True
-    ):
+    starts = times[firsts].tolist()
+    for start, end, label in zip(starts, ends.tolist(), labels[firsts], strict=True):
         yield Turn(round(start, 3), round(end, 3), names[label])

@@ -1,6 +1,6 @@
 """Who spoke when, and a picture of it."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import cycle
 from pathlib import PurePath
@@ -47,9 +47,6 @@ class Diarization(Sequence[Turn]):
 
     def __getitem__(self, index: Any) -> Any:
         return self.turns[index]
-
-    def __iter__(self) -> Iterator[Turn]:
-        return iter(self.turns)
 
     def save_rttm(self, path: PathLike) -> None:
         """The file's id is the recording's name without its folder and suffix."""

@@ -73,11 +73,15 @@ def outcome(
 
 def _take(model: Model, channel: int | None, audio: Audio) -> Take:
     features = model.analyse(audio, channel=channel)
-    opening = features.opening(MOST_JUDGED_SECONDS)
-    if opening is not features:  # A view would keep all the frames alive.
-        opening = replace(opening, streams=tuple(each.copy() for each in opening.streams))
+    opening = copied_opening(features, MOST_JUDGED_SECONDS)
     voiceprint = model.system.voiceprint(features)
     return Take(Recording.of(features), voiceprint, opening, model.has_several_voices(features))
+
+
+def copied_opening(features: Features, speech_seconds: float) -> Features:
+    """An opening to keep: a view would keep all of a long recording in memory."""
+    opening = features.opening(speech_seconds)
+    return replace(opening, streams=tuple(each.copy() for each in opening.streams))
 
 
 def with_folders_opened(audio: Iterable[Audio]) -> list[Audio]:

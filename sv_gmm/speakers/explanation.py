@@ -26,7 +26,6 @@ _FIRST_STEP_SECONDS = 0.3
 _LOCAL_SECONDS, _MOST_WINDOWS, _OVERLAPS = 3.0, 600, 6
 _COLUMNS = 2000
 _RANGE_DB = 80
-_BLUE, _ORANGE, _GREEN, _PINK = "#0072b2", "#d55e00", "#009e73", "#cc79a7"
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -58,7 +57,9 @@ class Explanation:
     def figure(self) -> "Figure":
         from matplotlib.figure import Figure
 
-        decision = self.decision
+        from sv_gmm.evaluation.plots import COLOURS
+
+        decision, (blue, orange, green, pink, *_) = self.decision, COLOURS
         figure = Figure(figsize=(9, 5.6), layout="constrained")
         sound, speech, evidence = figure.subplots(3, sharex=True, height_ratios=(8, 1, 8))
         verdict = "Accepted" if decision else "Rejected"
@@ -84,16 +85,16 @@ class Explanation:
 
         edges = np.flatnonzero(np.diff(self.speech, prepend=False, append=False)).reshape(-1, 2)
         spans = edges * decision.seconds / len(self.speech)
-        speech.broken_barh([(a, b - a) for a, b in spans], (0, 1), color=_GREEN, linewidth=0)
+        speech.broken_barh([(a, b - a) for a, b in spans], (0, 1), color=green, linewidth=0)
         speech.set(ylim=(0, 1), yticks=[0.5], yticklabels=["Speech"])
         speech.tick_params(length=0)
 
         label = f"Score of the nearest {self.local_seconds:.1f} s of speech"
-        evidence.plot(self.local_times, self.local_scores, color=_PINK, label=label)
+        evidence.plot(self.local_times, self.local_scores, color=pink, label=label)
         label = f"Score of the speech so far, ending at {decision.score:.2f}"
-        evidence.plot(self.times, self.scores, "o-", color=_BLUE, markevery=[-1], label=label)
+        evidence.plot(self.times, self.scores, "o-", color=blue, markevery=[-1], label=label)
         label = f"Threshold, {decision.threshold:.2f}"
-        evidence.axhline(decision.threshold, color=_ORANGE, linestyle="--", label=label)
+        evidence.axhline(decision.threshold, color=orange, linestyle="--", label=label)
         unit = "Score" if decision.llr is None else "Log-likelihood ratio"
         evidence.set(xlabel="Time (s)", ylabel=unit, xlim=(0, decision.seconds), ymargin=0.15)
         evidence.grid(color="#e5e7eb")

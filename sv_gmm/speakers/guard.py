@@ -39,10 +39,11 @@ def refuse_strangers(
     if speaker is None:
         speaker = system.speakers([judged[_most_typical(model, judged)].voiceprint])
     to_speaker = _plausibility(model, speaker, tests)[0]
+    # The suspects are the worst take, and those that are more like it than like the speaker.
     worst = int(to_speaker.argmin())
     suspects = _plausibility(model, _pooled(model, [judged[worst]]), tests)[0] > to_speaker
     suspects[worst] = True
-    if is_new:
+    if is_new:  # One take stood for the speaker; now all that agree with it do.
         suspects[to_speaker.argmax()] = False
         agreed = ~suspects & (to_speaker >= min(0, to_speaker.max()))
         speaker = _pooled(model, [*compress(judged, agreed)])

@@ -9,7 +9,7 @@ import numpy as np
 from sv_gmm.arrays import Floats, Integers
 from sv_gmm.errors import SettingsError
 from sv_gmm.frontend.features import Features
-from sv_gmm.model.decision import Decision, OperatingPoint
+from sv_gmm.model.decision import DEFAULT_POINT, Decision, OperatingPoint
 from sv_gmm.model.model import Model, ScoreMatrix
 from sv_gmm.speakers.gallery import Gallery
 
@@ -43,7 +43,7 @@ class Identification(Decision):
 
 def open_set_point(point: OperatingPoint, closed: bool) -> OperatingPoint | None:
     """A closed set has no operating point."""
-    if closed and point != OperatingPoint():
+    if closed and point != DEFAULT_POINT:
         raise SettingsError("a closed set always names someone, so it takes no threshold or rate")
     return None if closed else point
 
