@@ -42,7 +42,7 @@ def compare(bench: Bench) -> Iterator[Comparison]:
         return names, model.system.speakers([Voiceprint.pool(voices[name]) for name in names])
 
     scores, regimes, searching = [], [], 0.0
-    with Store(store, model).open("write", create_with=model) as tables:
+    with Store(store, model).open("create", model) as tables:
         for names, speakers in thread_map(enrol, batched(voices, _BATCH)):
             ready = _Ready(**vars(tables), names=names, models=speakers)
             for name in names:

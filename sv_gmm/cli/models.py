@@ -15,7 +15,6 @@ from sv_gmm.errors import SettingsError
 from sv_gmm.model.config import PRESETS
 from sv_gmm.model.model import Model
 from sv_gmm.speakers.store import Store
-from sv_gmm.speakers.tables import check_compatible
 from sv_gmm.speakers.verifier import Verifier
 from sv_gmm.training import local, pipeline
 
@@ -134,8 +133,8 @@ def calibrate(
     else:
         start = None if model is None else Model.of(model)
         if store is not None:
-            with Store(store, None).open("read") as tables:
-                check_compatible(tables.model, start := start or tables.model, tables.name)
+            with Store(store, None).open("read", start) as tables:
+                start = start or tables.model
         result = local.calibrate(utterances, start, far=far, on_bad=options.on_bad(skip_bad))
     show(*result.provenance["calibration"]["summary"])
     if output is not None:

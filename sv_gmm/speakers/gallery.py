@@ -12,7 +12,7 @@ from sv_gmm.errors import SpeakerError
 from sv_gmm.model.model import Model
 from sv_gmm.model.voices import SpeakerModels, Voices
 from sv_gmm.speakers.store import Store
-from sv_gmm.speakers.tables import Tables, check_compatible
+from sv_gmm.speakers.tables import Tables
 
 _SHORTLIST = 64
 _REMEMBERED = 256
@@ -44,8 +44,7 @@ class Gallery:
 
     def shortlist(self, model: Model, test: Voices) -> Shortlist:
         """For one test, which `model` has made."""
-        with self._lock, self._store.open("read") as tables:
-            check_compatible(tables.model, model, tables.name)
+        with self._lock, self._store.open("read", model) as tables:
             if (revision := tables.revision()) != self._revision:
                 self._update(tables)
                 self._revision = revision

@@ -13,7 +13,7 @@ from sv_gmm.model.model import Model
 from sv_gmm.model.voiceprint import Voiceprint
 from sv_gmm.speakers.records import Recording, fresh
 from sv_gmm.speakers.store import Store
-from sv_gmm.speakers.tables import Tables, check_compatible
+from sv_gmm.speakers.tables import Tables
 
 CONFIDENT = OperatingPoint(threshold=math.log(1000))
 """A calibrated ratio of 1000 comes from at most one impostor trial in 1000."""
@@ -30,8 +30,7 @@ def offer(store: Store, model: Model, name: str, accepted: Features) -> None:
         return
     features = accepted.opening(MOST_SECONDS)
     recording = replace(Recording.of(features), learnt=True)
-    with store.open("write") as tables:
-        check_compatible(tables.model, model, tables.name)
+    with store.open("write", model) as tables:
         known = tables.recordings(name)
         learnt = [each for each in known if each.learnt]
         has_room = sum(each.day == recording.day for each in learnt) < MOST_A_DAY

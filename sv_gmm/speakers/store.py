@@ -5,19 +5,17 @@ import os
 import sqlite3
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Literal
 
 from sv_gmm.errors import ModelError, StoreError
 from sv_gmm.files import PathLike
 from sv_gmm.model.model import Model
-from sv_gmm.speakers.database import Database
+from sv_gmm.speakers.database import Database, Mode
 from sv_gmm.speakers.tables import (
     FORMAT_VERSION,
     RECORDS,
     SINCE_FORMAT_1,
     Format1Tables,
     Tables,
-    check_compatible,
     write_model,
 )
 
@@ -42,22 +40,25 @@ class Store:
             return self._model(connection) if connection and self._format(connection) else None
 
     @contextmanager
-    def open(
-        self, mode: Literal["read", "write"], *, create_with: Model | None = None
-    ) -> Iterator[Tables]:
-        """One transaction. Given `create_with`, it makes the store if there is none."""
-        with self._database.transaction("create" if create_with else mode) as connection:
+    def open(self, mode: Mode, model: Model | None = None) -> Iterator[Tables]:
+        """One transaction. The mode "create" writes, and makes a missing store with `model`.
+
+        A store that cannot use what `model` makes is refused: another process may have replaced it.
+        """
+        with self._database.transaction(mode) as connection:
             version = self._format(connection) if connection else 0
-            if not connection or not (version or create_with):
+            if not connection or not (version or mode == "create"):
                 raise StoreError(f"{self.name}: there is no store yet; enrol a speaker first")
-            if create_with and not version:
-                self._create(connection, create_with)
+            if not version:
+                self._create(connection, Model.of(model))
             tables = Tables(connection, self._model(connection), self.name)
+            if model:
+                _check_compatible(tables.model, model, self.name)
             if version == 1:
                 old = Format1Tables(connection, tables.model, self.name)
-                tables = old.migrated() if mode == "write" else old
+                tables = old if mode == "read" else old.migrated()
             yield tables
-            if connection.total_changes and mode == "write":
+            if connection.total_changes and mode != "read":
                 connection.execute("UPDATE state SET revision = ?", (os.urandom(16),))
 
     def _format(self, connection: sqlite3.Connection) -> int:
@@ -102,10 +103,18 @@ class Store:
         except ModelError as error:
             raise StoreError(str(error)) from error
         if not loaded and self._required and self._required.to_bytes() != model.to_bytes():
-            check_compatible(model, self._required, self.name)
+            _check_compatible(model, self._required, self.name)
             raise StoreError(
                 f"{self.name}: holds another calibration of this model; leave the model out, "
                 "or switch to it with `speakers use-model`"
             )
         self._loaded = row[1], model
         return model
+
+
+def _check_compatible(own: Model, other: Model, store: str) -> None:
+    if own is not other and own.statistics_key != other.statistics_key:
+        raise StoreError(
+            f"{store}: its speakers were enrolled with another model; to use this one, "
+            "enrol them again in a new store"
+        )

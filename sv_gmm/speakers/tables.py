@@ -138,8 +138,7 @@ class Tables:
             self._connection.execute(f"UPDATE {table} SET name = ? WHERE name = ?", (new, old))
 
     def use_model(self, model: Model) -> None:
-        """Replace the model, and make every speaker again with it. These tables are then stale."""
-        check_compatible(self.model, model, self.name)
+        """Switch to a compatible model, and remake every speaker. `self.model` is then stale."""
         write_model(self._connection, model)
         tables = replace(self, model=model)
         names = self._connection.execute("SELECT DISTINCT speaker FROM recordings").fetchall()
@@ -192,14 +191,6 @@ class Format1Tables(Tables):
         tables = Tables(self._connection, self.model, self.name)
         tables.use_model(self.model)
         return tables
-
-
-def check_compatible(own: Model, other: Model, store: str) -> None:
-    if own is not other and own.statistics_key != other.statistics_key:
-        raise StoreError(
-            f"{store}: its speakers were enrolled with another model; to use this one, "
-            "enrol them again in a new store"
-        )
 
 
 def write_model(connection: sqlite3.Connection, model: Model) -> bytes:

@@ -25,7 +25,7 @@ from sv_gmm.speakers.identification import Identification, identify, open_set_po
 from sv_gmm.speakers.listening import Heard
 from sv_gmm.speakers.records import Enrolment, Recording, Speaker, fresh, speaker_name
 from sv_gmm.speakers.store import Store
-from sv_gmm.speakers.tables import Tables, check_compatible
+from sv_gmm.speakers.tables import Tables
 from sv_gmm.speakers.transfer import read_speakers, write_speakers
 
 
@@ -93,9 +93,7 @@ class Verifier:
         takes = read_takes(model, audio, channel, on_bad)
         if not force and self._store.model() is None:
             refuse_strangers(model, name, takes, None)  # Before any file is made.
-        with self._store.open("write", create_with=model) as tables:
-            # Another process may have made the store meanwhile.
-            check_compatible(tables.model, model, tables.name)
+        with self._store.open("create", model) as tables:
             known = tables.recordings(name)
             is_fresh = fresh((take.recording for take in takes), known)
             new = list(compress(takes, is_fresh))
@@ -291,8 +289,7 @@ class Verifier:
         Two of one name are merged if they share a recording, and otherwise only with `force`.
         """
         voices, enrolments = read_speakers(path, model := self.model), []
-        with self._store.open("write", create_with=model) as tables:
-            check_compatible(tables.model, model, tables.name)
+        with self._store.open("create", model) as tables:
             for name, own in track(voices.items(), "Importing", len(voices)):
                 known = tables.recordings(name)
                 is_fresh = fresh((recording for recording, _ in own), known)
@@ -320,7 +317,7 @@ class Verifier:
     def use_model(self, model: Model | PathLike) -> None:
         """Switch the store to a calibration of its model. Nobody has to enrol again."""
         model = Model.of(model)
-        with self._store.open("write") as tables:
+        with self._store.open("write", model) as tables:
             tables.use_model(model)
 
 
