@@ -8,7 +8,7 @@ import numpy as np
 
 from recipes.household import month, naming
 from recipes.household.people import GROUPS, RATE, Sitting, sittings
-from sv_gmm import Model, SpeakerError, Verifier
+from sv_gmm import Model, SpeakerError, UncoveredError, Verifier
 
 _CASES = 40
 
@@ -51,8 +51,11 @@ def claims(verifier: Verifier, every: list[Sitting], rng: np.random.Generator) -
         others = rng.choice([each for each in full if each.person != first.person], 3, False)
         for case, talkers in (("True claims", own[:1]), ("False claims", others)):
             for talker in talkers:
-                *_, last = verifier.listen([talker.enrolment], rate=RATE, claim="known")
-                outcomes[case].append((bool(last), last.end))
+                try:
+                    *_, last = verifier.listen([talker.enrolment], rate=RATE, claim="known")
+                    outcomes[case].append((bool(last), last.end))
+                except UncoveredError:
+                    outcomes[case].append((False, len(talker.enrolment) / RATE))
         verifier.remove("known")
     return {
         case: f"{sum(accepted)} of {len(accepted)}, after {np.median(seconds):.1f} s"

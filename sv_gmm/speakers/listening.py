@@ -88,8 +88,7 @@ def weigh_claim(stream: Stream, name: str, verify: Judge) -> Iterator[Heard]:
             if not (is_judged := seconds >= looks[0]):
                 continue
             looks, found = [look for look in looks if look > seconds], _judged(gathered, verify)
-            is_hopeless = isinstance(found, Decision) and (found.llr or 0) < _HOPELESS_LLR
-            if not looks or is_hopeless or _accepts(found):
+            if not looks or _settles(found):
                 break
             if found is not None:
                 yield _heard(gathered, found, final=False)
@@ -97,11 +96,18 @@ def weigh_claim(stream: Stream, name: str, verify: Judge) -> Iterator[Heard]:
         found = _judged(gathered, verify)
     if found is None:
         raise NoSpeechError("<stream>: no speech found")
-    yield _heard(gathered, found, speaker=name if _accepts(found) else None)
+    if isinstance(found, UncoveredError):
+        raise UncoveredError(f"<stream>: {_cause(found)}")
+    yield _heard(gathered, found, speaker=name if found else None)
 
 
-def _accepts(found: Decision | UncoveredError | None) -> bool:
-    return isinstance(found, Decision) and found.accepted
+def _settles(found: Decision | UncoveredError | None) -> bool:
+    return isinstance(found, Decision) and (found.accepted or (found.llr or 0) < _HOPELESS_LLR)
+
+
+def _cause(error: UncoveredError) -> str:
+    """The message without the audio's name."""
+    return str(error).partition(": ")[2]
 
 
 def _judged(parts: Sequence[Spoken], judge: Judge) -> Decision | UncoveredError | None:
@@ -118,5 +124,5 @@ def _heard(parts: Sequence[Spoken], found: Decision | UncoveredError, **more: An
     if isinstance(found, Decision):
         known |= {f.name: getattr(found, f.name) for f in fields(Heard) if hasattr(found, f.name)}
     else:
-        known["advice"] = str(found).partition(": ")[2]
+        known["advice"] = _cause(found)
     return Heard(start=parts[0].start, end=parts[-1].end, **known, **more)

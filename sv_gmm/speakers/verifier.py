@@ -173,6 +173,7 @@ class Verifier:
         """`identify` each utterance as it ends, in arrays of samples or else from the microphone.
 
         With a `claim`, gather speech until it is clear whether that speaker is talking, and stop.
+        If the speech cannot be judged, that is an `AudioError`, as in `verify`.
         """
         point = OperatingPoint(far=far, threshold=threshold, cost=cost)
         with self._store.open("read") as tables:

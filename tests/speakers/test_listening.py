@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 import soxr
 
-from sv_gmm import AudioError, NoSpeechError, SettingsError, SpeakerError, Verifier
+from sv_gmm import AudioError, NoSpeechError, SettingsError, SpeakerError, UncoveredError, Verifier
 from sv_gmm.frontend.detector import SpeechDetector
 from sv_gmm.frontend.utterances import LONGEST_SECONDS, utterances
 from sv_gmm.speakers.listening import LOOKS
@@ -85,6 +85,8 @@ def test_speech_that_cannot_be_judged_is_reported_and_listening_goes_on(verifier
     heard = list(verifier.listen([samples], rate=rate))
     assert [(each.speaker, each.score) for each in heard] == [(None, None)] * 2
     assert "cannot be judged" in heard[0].advice
+    with pytest.raises(UncoveredError):  # A claim gets no answer, which a rejection would be.
+        list(verifier.listen([samples], rate=rate, claim="john"))
 
 
 def test_a_claim_stops_as_soon_as_it_is_settled(verifier):
