@@ -22,11 +22,12 @@ SAMPLE_SECONDS = 0.1
 def resident_below(process: Path) -> int:
     """The bytes that a process's descendants hold now, or 0 where /proc does not tell."""
     total = 0
-    with suppress(OSError):
+    with suppress(OSError, IndexError):
         for listing in process.glob("task/*/children"):
             for child in (Path("/proc", pid) for pid in listing.read_text().split()):
-                pages = int((child / "statm").read_text().split()[1])
-                total += pages * os.sysconf("SC_PAGESIZE") + resident_below(child)
+                # The proportional size counts once the pages that forked workers share.
+                kilobytes = (child / "smaps_rollup").read_text().split("Pss:")[1].split()[0]
+                total += 1024 * int(kilobytes) + resident_below(child)
     return total
 
 

@@ -5,6 +5,7 @@ reader without limit, and whose workers outlive a killed parent.
 """
 
 import os
+import sys
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
@@ -24,7 +25,9 @@ Mapper: TypeAlias = Callable[[Callable[[Any], Any], Iterable[Any]], Iterator[Any
 _thread_count: ContextVar[int | None] = ContextVar("thread_count", default=None)
 cluster_mapper: ContextVar[Mapper | None] = ContextVar("cluster_mapper", default=None)
 process_mapper: ContextVar[Mapper | None] = ContextVar("process_mapper", default=None)
-_RECORDINGS_PER_PROCESS = 350
+FORKS = sys.platform == "linux"
+"""A forked worker starts at once and shares the model's memory. Elsewhere, forking is unsafe."""
+_RECORDINGS_PER_PROCESS = 40 if FORKS else 350
 """A process that would analyse fewer costs more to start than it saves."""
 
 

@@ -8,11 +8,13 @@ import threading
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import BrokenExecutor, ProcessPoolExecutor, ThreadPoolExecutor
 from contextlib import AbstractContextManager, suppress
+from dataclasses import dataclass
 from sys import platform
 from typing import Any, TypeVar
 
 from sv_gmm.errors import WorkerError
 from sv_gmm.parallel import (
+    FORKS,
     bound,
     in_order,
     process_mapper,
@@ -30,19 +32,18 @@ _MAX_ON_WINDOWS = 61  # ProcessPoolExecutor refuses more there.
 def allow_processes() -> AbstractContextManager[None]:
     """Inside the block, many recordings are analysed by processes in place of threads.
 
-    Analysis is many short NumPy calls, between which threads queue for the GIL. Each process
-    imports the main script, which therefore needs an `if __name__ == "__main__"` guard.
+    Analysis is many short NumPy calls, between which threads queue for the GIL. Except on
+    Linux, each process imports the main script, which needs an `if __name__ == "__main__"` guard.
     """
     return bound(process_mapper, _map)
 
 
 def _map(function: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
-    """Yield `function(item)` in order. Each worker gets its own copy of `function`, once."""
+    """Yield `function(item)` in order. Each worker gets `function` once."""
     count = min(thread_count(), _MAX_ON_WINDOWS) if platform == "win32" else thread_count()
     others = set(multiprocessing.active_children())
-    # As bytes, so that starting one worker does not wait for the imports of the last.
-    pickled = pickle.dumps(function, pickle.HIGHEST_PROTOCOL)
-    pool = ProcessPoolExecutor(count, multiprocessing.get_context("spawn"), _start, (pickled,))
+    context = multiprocessing.get_context("fork" if FORKS else "spawn")
+    pool = ProcessPoolExecutor(count, context, _start, (_Parcel(function),))
     # Submitting starts the workers. Off the main thread, no signal breaks into that; and they
     # inherit the block, so Ctrl-C waits until they are ready for it.
     starter = ThreadPoolExecutor(1, initializer=_block_interrupts, initargs=(True,))
@@ -57,6 +58,23 @@ def _map(function: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
             with suppress(OSError):
                 os.kill(child.pid, signal.SIGINT)  # type: ignore[arg-type]
         pool.shutdown(cancel_futures=True)
+
+
+@dataclass(frozen=True)
+class _Parcel:
+    """A function that is pickled within bytes, if at all.
+
+    Otherwise starting one worker would wait while the last imports what the function needs.
+    """
+
+    function: Callable[[Any], Any]
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _unwrapped, (pickle.dumps(self.function, pickle.HIGHEST_PROTOCOL),)
+
+
+def _unwrapped(pickled: bytes) -> _Parcel:
+    return _Parcel(pickle.loads(pickled))
 
 
 class _Worker:
@@ -86,10 +104,13 @@ class _Worker:
 _worker: _Worker
 
 
-def _start(pickled: bytes) -> None:
+def _start(parcel: _Parcel) -> None:
     global _worker
     threading.Thread(target=_end_with_parent, daemon=True).start()
-    _worker = _Worker(pickle.loads(pickled))
+    _worker = _Worker(parcel.function)
+    for inherited in signal.valid_signals():
+        if callable(signal.getsignal(inherited)):
+            signal.signal(inherited, signal.SIG_DFL)
     signal.signal(signal.SIGINT, _worker.interrupt)
     _block_interrupts(False)
 

@@ -1,10 +1,10 @@
 """Scoring a whole protocol: each recording is analysed once, however many trials it is in."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import TypeAlias
+from typing import TypeAlias, TypeVar
 
 import numpy as np
 
@@ -21,9 +21,11 @@ from sv_gmm.model.model import Model
 from sv_gmm.model.system import System
 from sv_gmm.model.voiceprint import Voiceprint
 from sv_gmm.model.voices import SpeakerModels
-from sv_gmm.parallel import batched, distribute
+from sv_gmm.parallel import FORKS, batched, distribute
 from sv_gmm.progress import track
 
+T = TypeVar("T")
+R = TypeVar("R")
 Rate: TypeAlias = Callable[[SpeakerModels, Sequence[Features], Mask], Mapping[str, Floats]]
 """Given speakers, tests and the pairs wanted, some values for each such pair, row by row."""
 
@@ -84,7 +86,7 @@ def enrol_all(system: System, protocol: Protocol, analyse: BatchAnalyser) -> Enr
     """Each model of the trials, from those of its recordings that are usable."""
     enrolments = [protocol.enrolments[name] for name in protocol.trials.models]
     tasks = list(batched(enrolments, _SPEAKERS_PER_TASK))
-    results = distribute(partial(_enrol, system, analyse), tasks)
+    results = _share(partial(_enrol, system, analyse), tasks, sum(map(len, enrolments)))
     parts, usable, failures = [system.blank_speaker[:0]], [], []
     for speakers, enrolled, failed in track(results, "Enrolling", len(tasks)):
         parts.append(speakers)
@@ -111,7 +113,7 @@ def rate_all(
 
     values: dict[str, Floats] = {}
     done, failures = np.zeros(len(trials), bool), []
-    results = distribute(partial(_rate, enrolled.speakers, analyse, rate), tasks())
+    results = _share(partial(_rate, enrolled.speakers, analyse, rate), tasks(), len(trials.tests))
     for share, (usable, rated, failed) in zip(
         shares, track(results, "Scoring", len(shares)), strict=True
     ):
@@ -122,6 +124,11 @@ def rate_all(
             values[name][places] = each
         failures += failed
     return values, done, failures
+
+
+def _share(work: Callable[[T], R], tasks: Iterable[T], recordings: int) -> Iterator[R]:
+    """Workers that are not forked would each need a copy of the model and of every speaker."""
+    return distribute(work, tasks, recordings=recordings if FORKS else 0)
 
 
 def _enrol(

@@ -58,7 +58,9 @@ def test_a_map_waits_for_a_slow_reader():
         assert next(items) < 20
 
 
-def test_processes_write_the_same_features_and_name_bad_files(cli, monkeypatch):
+@pytest.mark.parametrize("forks", {False, parallel.FORKS})
+def test_processes_write_the_same_features_and_name_bad_files(cli, monkeypatch, forks):
+    monkeypatch.setattr(pool, "FORKS", forks)
     monkeypatch.setattr(parallel, "_RECORDINGS_PER_PROCESS", 1)
     shutil.copy(CLIP, "good.flac")
     Path("bad.wav").write_text("no audio")

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import sv_gmm
-from sv_gmm import Cost, Model
+from sv_gmm import Cost, Model, parallel
 from sv_gmm.corpus.types import Protocol, Trials
 from sv_gmm.errors import AudioError, SettingsError
 from sv_gmm.frontend.audio import Segment, load
@@ -13,6 +13,7 @@ from sv_gmm.frontend.quality import CONDITIONS
 from sv_gmm.model.decision import OperatingPoint
 from sv_gmm.model.file import FORMAT_VERSION
 from sv_gmm.model.voiceprint import Voiceprint
+from sv_gmm.pool import allow_processes
 from sv_gmm.scoring.calibration import TrialKind
 from tests.configs import EMBEDDING, SMALL
 
@@ -46,6 +47,15 @@ def test_a_trial_list_scores_as_single_comparisons_do(model, protocol, tmp_path)
         scores = sv_gmm.score(protocol, model, cache=cache)
         assert scores.values == pytest.approx([each.score for each in singles], abs=1e-3)
         assert scores.accepted().tolist() == [each.accepted for each in singles]
+
+
+@pytest.mark.skipif(not parallel.FORKS, reason="only forked workers score")
+def test_processes_score_as_threads_do(classic, protocol, monkeypatch):
+    by_threads = sv_gmm.score(protocol, classic).values
+    monkeypatch.setattr(parallel, "_RECORDINGS_PER_PROCESS", 1)
+    monkeypatch.setattr(parallel, "_map_as_workers_would", None)
+    with parallel.threads(2), allow_processes():
+        assert sv_gmm.score(protocol, classic).values == pytest.approx(by_threads, abs=1e-6)
 
 
 def test_skipping_the_subsystems_of_other_bands_changes_no_score(model, corpus):
