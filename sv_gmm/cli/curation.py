@@ -41,16 +41,16 @@ def audit(
         check_output(report, [model, *find_audio(folder)])
     with options.workers(threads):
         found = auditing.audit(folder, model)
+    if report:
+        from sv_gmm.curation.report import write_report
+
+        write_report(report, found)
     if as_json:
         fields = asdict(replace(found, speech_starts={}))
         del fields["speech_starts"]
         show_json(fields)
     else:
         show(*_describe(found))
-    if report:
-        from sv_gmm.curation.report import write_report
-
-        write_report(report, found)
     if skip_bad or not found.unusable:
         return 0
     for each in found.unusable:

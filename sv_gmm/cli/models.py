@@ -136,14 +136,16 @@ def calibrate(
             with Store(store, None).open("read", start) as tables:
                 start = start or tables.model
         result = local.calibrate(utterances, start, far=far, on_bad=options.on_bad(skip_bad))
-    show(*result.provenance["calibration"]["summary"])
+    # Saved before anything is shown, since a closed pipe ends the command.
+    lines = [*result.provenance["calibration"]["summary"]]
     if output is not None:
         result.save(output)
-        show(f"wrote {output}")
+        lines.append(f"wrote {output}")
     if store is not None:
         if not on_own_people:
             Verifier(store).use_model(result)
-        show(f"{store} now uses it")
+        lines.append(f"{store} now uses it")
+    show(*lines)
 
 
 def _corpus(folders: list[Path] | None, listing: Path | None, root: Path | None) -> list[Utterance]:

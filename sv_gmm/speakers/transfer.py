@@ -48,8 +48,10 @@ def read_speakers(path: PathLike, model: Model) -> Exported:
     header, arrays = read_archive(path, KIND, FORMAT_VERSION)
     key = model.format_1_key if header["version"] == 1 else model.statistics_key
     if key is None or header.get("statistics_key") != key:
+        release = "; the bundled model has changed since 0.1.0" * (header["version"] == 1)
         raise ModelError(
-            f"{path}: these speakers were enrolled with another model than the store's"
+            f"{path}: these speakers were enrolled with another model than the store's{release}; "
+            "import them into a new store with their own model, or enrol them again"
         )
     voices: Exported = {}
     try:

@@ -57,7 +57,7 @@ def test_verify_imports_nothing_heavy_and_writes_nothing(store, tmp_path):
     assert result.returncode == 0
     assert "numpy" in imported
     heavy = {"scipy", "sklearn", "librosa", "rich.console", "matplotlib", "av", "dask"}
-    assert not imported & heavy
+    assert not imported & (heavy | {"numpy.random"})
     assert before == {path: path.stat().st_mtime_ns for path in before}
 
 
@@ -68,6 +68,16 @@ def test_the_default_store_is_in_the_data_folder(tmp_path, monkeypatch):
     monkeypatch.setenv("PYTHONIOENCODING", "ascii")
     assert launch("enroll", "话", LINDA[0]).returncode == 0
     assert Verifier("data/sv-gmm/speakers.db").speakers()[0].name == "话"
+
+
+@pytest.mark.parametrize("command", ["calibrate corpus -o", "audit corpus --report"])
+def test_a_broken_pipe_loses_no_result(command):
+    write_corpus(Path("corpus"))
+    reading, writing = os.pipe()
+    os.close(reading)
+    assert launch(*command.split(), "result", stdout=writing).returncode == 2
+    os.close(writing)
+    assert Path("result").stat().st_size
 
 
 def test_a_broken_pipe_is_no_decision(store):
