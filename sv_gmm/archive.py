@@ -1,7 +1,6 @@
 """The container for saved models and speakers: a versioned .npz with a JSON header. No pickle."""
 
 import json
-import math
 import tokenize
 import zipfile
 import zlib
@@ -93,10 +92,7 @@ def read_archive(
 
 def _read_array(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> NDArray[Any]:
     with archive.open(member) as file:
-        # NumPy allocates what the header claims before it reads, so check the claim first.
+        # NumPy's own reader would allocate what the header claims, before reading any of it.
         np.lib.format.read_magic(file)
-        shape, _, dtype = np.lib.format.read_array_header_1_0(file)
-        if math.prod(shape) * dtype.itemsize != member.file_size - file.tell():
-            raise ValueError(f"{member.filename} is not the size that it states")
-        file.seek(0)
-        return np.lib.format.read_array(file, allow_pickle=False)
+        shape, by_columns, dtype = np.lib.format.read_array_header_1_0(file)
+        return np.frombuffer(file.read(), dtype).reshape(shape, order="F" if by_columns else "C")

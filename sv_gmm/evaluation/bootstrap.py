@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.sparse import csc_array
 
-from sv_gmm.arrays import Floats, Integers, Mask
+from sv_gmm.arrays import Floats, Integers, Mask, Rng
 from sv_gmm.corpus.types import Trials
 from sv_gmm.errors import DataError, SettingsError
 from sv_gmm.evaluation.metrics import DEFAULT_COST, Cost, Roc, checked, log_loss
@@ -77,7 +77,7 @@ def bootstrap(
     first, second = np.divmod(codes, size)
     tallies = [_Tally(*checked(scores, is_target), pair, cost) for scores in systems.values()]
 
-    def weigh(rngs: Sequence[np.random.Generator]) -> Floats:
+    def weigh(rngs: Sequence[Rng]) -> Floats:
         """How often each pair counts in one draw from each generator, shape (pairs, draws)."""
         drawn = [np.bincount(rng.integers(size, size=size), minlength=size) for rng in rngs]
         counts = np.column_stack(drawn).astype(np.float32)

@@ -2,16 +2,19 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 import soxr
+from numpy.typing import NDArray
 
-from sv_gmm.arrays import Floats
+from sv_gmm.arrays import Floats, Rng
 from sv_gmm.errors import SettingsError
 from sv_gmm.settings import check_range
 
 TELEPHONE_BAND_HZ = (300.0, 3400.0)
 _TELEPHONE_RATE = 8000
+_RINGING_SAMPLES = 256
 _MU = 255.0
 _COLOURING_TAPS = 512
 _SPANS = {"decay_seconds": (0.01, 5), "direct_db": (-20, 60), "snr_db": (-10, 100)}
@@ -27,7 +30,7 @@ def change_speed(samples: Floats, factor: float) -> Floats:
     return samples if factor == 1 else np.asarray(soxr.resample(samples, factor, 1.0))
 
 
-def microphone_response(rate: int, depth_db: float, rng: np.random.Generator) -> Floats:
+def microphone_response(rate: int, depth_db: float, rng: Rng) -> Floats:
     """A random impulse response: smooth ripples of about `depth_db`, and a bass roll-off."""
     hertz = np.fft.rfftfreq(_COLOURING_TAPS, 1 / rate)
     warped = np.log1p(hertz / 700) / np.log1p(hertz[-1] / 700)
@@ -39,9 +42,7 @@ def microphone_response(rate: int, depth_db: float, rng: np.random.Generator) ->
     return np.fft.fftshift(np.fft.irfft(gain)) * np.hanning(_COLOURING_TAPS)
 
 
-def room_response(
-    rate: int, decay_seconds: float, direct_db: float, rng: np.random.Generator
-) -> Floats:
+def room_response(rate: int, decay_seconds: float, direct_db: float, rng: Rng) -> Floats:
     """A direct path `direct_db` above a noise tail that falls 60 dB in `decay_seconds`."""
     time = np.arange(1, int(decay_seconds * rate) + 2) / rate
     tail = rng.normal(size=len(time)) * 10 ** (-3 * time / decay_seconds)
@@ -57,7 +58,7 @@ def convolve(samples: Floats, response: Floats) -> Floats:
     return filtered[delay : delay + len(samples)]
 
 
-def coloured_noise(length: int, rate: int, rng: np.random.Generator) -> Floats:
+def coloured_noise(length: int, rate: int, rng: Rng) -> Floats:
     """Steady noise between white and brown, with a random colouring."""
     from scipy.signal import lfilter
 
@@ -79,14 +80,29 @@ def add_noise(samples: Floats, noise: Floats, snr_db: float) -> Floats:
 
 def telephone(samples: Floats, rate: int) -> Floats:
     """Through a 300 to 3400 Hz line at 8 kHz with 8-bit mu-law coding, and back to `rate`."""
-    from scipy.signal import butter, sosfilt
-
-    band = butter(4, TELEPHONE_BAND_HZ, "bandpass", fs=_TELEPHONE_RATE, output="sos")
-    line = sosfilt(band, soxr.resample(samples, rate, _TELEPHONE_RATE)).astype(np.float32)
+    line = _band_pass(soxr.resample(samples, rate, _TELEPHONE_RATE))
     line /= max(float(np.abs(line).max()), 1e-12)
     codes = np.round(127 * np.log1p(_MU * np.abs(line)) / np.log1p(_MU))
     decoded = np.sign(line) * np.expm1(codes / 127 * np.log1p(_MU)) / _MU
     return np.asarray(soxr.resample(decoded.astype(np.float32), _TELEPHONE_RATE, rate))
+
+
+def _band_pass(samples: Floats) -> Floats:
+    """The line's filter. Importing SciPy's would take a fifth of the time of a small training."""
+    size = 1 << (len(samples) + _RINGING_SAMPLES).bit_length()
+    spectrum = np.fft.rfft(samples, size, norm="ortho") * _butterworth(size)
+    return np.asarray(np.fft.irfft(spectrum, norm="ortho")[: len(samples)], np.float32)
+
+
+@lru_cache(maxsize=8)
+def _butterworth(size: int) -> NDArray[np.complex64]:
+    """The response of a fourth-order band-pass filter, by the bilinear transform."""
+    low, high = np.tan(np.pi * np.array(TELEPHONE_BAND_HZ) / _TELEPHONE_RATE)
+    s = 1j * np.tan(np.pi * np.fft.rfftfreq(size))
+    response = np.ones(len(s), np.complex64)
+    for pole in np.exp(1j * np.pi * np.array([5, 7, 9, 11]) / 8):
+        response *= s * (high - low) / (s**2 - s * (high - low) * pole + low * high)
+    return response
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -111,9 +127,7 @@ class Conditions:
             if not least <= low <= high <= most:
                 raise SettingsError(f"{name} must be a rising pair from {least:g} to {most:g}")
 
-    def simulate(
-        self, samples: Floats, rate: int, noises: Sequence[Floats], rng: np.random.Generator
-    ) -> Floats:
+    def simulate(self, samples: Floats, rate: int, noises: Sequence[Floats], rng: Rng) -> Floats:
         """`samples` in one random room, microphone and line. Half the noise is from `noises`."""
         if rng.random() < self.reverberation:
             decay, direct = rng.uniform(*self.decay_seconds), rng.uniform(*self.direct_db)

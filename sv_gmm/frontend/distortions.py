@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sv_gmm.arrays import Floats
+from sv_gmm.arrays import Floats, Rng
 from sv_gmm.errors import SettingsError
 from sv_gmm.frontend import augment, codecs
 from sv_gmm.frontend.sounds import Sounds, excerpt, synthetic_hum
@@ -27,8 +27,8 @@ class _Setting:
     strength: float
     rate: int
     sounds: Sounds
-    fixed: np.random.Generator
-    varied: np.random.Generator
+    fixed: Rng
+    varied: Rng
 
     def linear(self, mild: float, severe: float) -> float:
         return mild + (severe - mild) * self.strength
@@ -280,7 +280,7 @@ class Distortion:
             raise SettingsError(f"family must be one of {', '.join(FAMILIES)}: got {self.family}")
         check_range(self, "strength", 0, MAX_STRENGTH)
 
-    def apply(self, samples: Floats, rate: int, sounds: Sounds, rng: np.random.Generator) -> Floats:
+    def apply(self, samples: Floats, rate: int, sounds: Sounds, rng: Rng) -> Floats:
         """A distorted float32 copy. Only `speed` changes the length or the timing.
 
         `rng` draws what differs between recordings, such as where the music starts.
@@ -293,7 +293,7 @@ class Distortion:
 
 
 def random_chain(
-    rng: np.random.Generator, families: Collection[str] = FAMILIES, strongest: float = 1.0
+    rng: Rng, families: Collection[str] = FAMILIES, strongest: float = 1.0
 ) -> tuple[Distortion, ...]:
     """One or two distortions of different families, in physical order."""
     count = min(int(rng.integers(1, 3)), len(families))

@@ -148,15 +148,18 @@ class Extractor:
         rows = speech if settings.speech_only else np.arange(len(cepstra))
         reach = settings.delta_width // 2
         offsets = np.arange(-reach, reach + 1)[:, None]
-        counts = (settings.n_cepstra, settings.n_deltas, settings.n_double_deltas)
+        counts = settings.n_deltas, settings.n_double_deltas
+        moving = np.ascontiguousarray(cepstra[:, : max(counts)])
         frames = np.empty((len(rows), settings.dimension), np.float32)
         for first in range(0, len(rows), _BLOCK_FRAMES):
-            block = slice(first, first + _BLOCK_FRAMES)
-            neighbours = cepstra.take(rows[block] + offsets, axis=0, mode="clip")
-            orders = self._delta_taps @ neighbours.reshape(len(offsets), -1)
-            orders = orders.reshape(3, -1, cepstra.shape[1])
-            parts = [order[:, :count] for order, count in zip(orders, counts, strict=True)]
-            np.concatenate(parts, axis=1, out=frames[block])
+            some = rows[block := slice(first, first + _BLOCK_FRAMES)]
+            neighbours = moving.take(some + offsets, axis=0, mode="clip").reshape(len(offsets), -1)
+            deltas = [
+                (taps @ neighbours).reshape(len(some), -1)[:, :count]
+                for taps, count in zip(self._delta_taps, counts, strict=True)
+                if count
+            ]
+            np.concatenate([cepstra.take(some, axis=0), *deltas], axis=1, out=frames[block])
         return frames
 
     def normalised(self, frames: Floats, speech: Mask | None = None) -> Floats:
@@ -187,7 +190,7 @@ class Extractor:
 
     @cached_property
     def _delta_taps(self) -> Floats:
-        """(3, delta_width): the value, and the derivatives of a fitted line and parabola."""
+        """(2, delta_width): the derivatives of a fitted line and parabola."""
         time = np.arange(self.front_end.delta_width) - self.front_end.delta_width // 2
         bowl = time**2 - np.mean(time**2)
-        return np.array([time == 0, time / (time @ time), 2 * bowl / (bowl @ bowl)], np.float32)
+        return np.array([time / (time @ time), 2 * bowl / (bowl @ bowl)], np.float32)

@@ -6,7 +6,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from sv_gmm.arrays import Floats
+from sv_gmm.arrays import Floats, Rng
 from sv_gmm.frontend.augment import coloured_noise
 
 _LOOP_SECONDS = 12
@@ -22,20 +22,20 @@ class Sounds:
     noises: Sequence[Floats] = ()
     music: Sequence[Floats] = ()
 
-    def pick_noise(self, rate: int, rng: np.random.Generator) -> Floats:
+    def pick_noise(self, rate: int, rng: Rng) -> Floats:
         """One noise, to be played in a loop."""
         if self.noises and rng.random() < _RECORDED_SHARE:
             return self.noises[int(rng.integers(len(self.noises)))]
         return synthetic_noise(rate, int(rng.integers(1 << 31)))
 
-    def pick_music(self, rate: int, rng: np.random.Generator) -> Floats:
+    def pick_music(self, rate: int, rng: Rng) -> Floats:
         """One piece of music, to be played in a loop."""
         if self.music and rng.random() < _RECORDED_SHARE:
             return self.music[int(rng.integers(len(self.music)))]
         return synthetic_music(rate, int(rng.integers(1 << 31)))
 
 
-def excerpt(loop: Floats, length: int, rng: np.random.Generator) -> Floats:
+def excerpt(loop: Floats, length: int, rng: Rng) -> Floats:
     """`length` samples of `loop`, from a random point."""
     start = int(rng.integers(len(loop)))
     head = loop[start : start + length]
@@ -86,7 +86,7 @@ def synthetic_music(rate: int, seed: int) -> Floats:
     return piece
 
 
-def _tune(pitches: Floats, step: int, rate: int, rng: np.random.Generator) -> Floats:
+def _tune(pitches: Floats, step: int, rate: int, rng: Rng) -> Floats:
     """Notes `step` samples apart on a random instrument, plucked or held."""
     count = int(np.clip(0.48 * rate / pitches.max(), 1, rng.integers(2, 25)))
     gains = np.arange(1, count + 1) ** -rng.uniform(0.4, 2) * np.exp(rng.normal(0, 0.5, count))

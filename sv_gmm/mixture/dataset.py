@@ -8,7 +8,7 @@ from typing import TypeAlias
 
 import numpy as np
 
-from sv_gmm.arrays import Floats
+from sv_gmm.arrays import Floats, Rng
 from sv_gmm.errors import DataError
 from sv_gmm.mixture.em import Gather, Shortlisted
 from sv_gmm.mixture.parameters import Mixture
@@ -63,7 +63,7 @@ class Dataset:
         (batch,) = self.batches()
         return Shortlisted.over(*batch)
 
-    def sample(self, size: int, rng: np.random.Generator) -> tuple[Floats, Floats]:
+    def sample(self, size: int, rng: Rng) -> tuple[Floats, Floats]:
         """At most `size` distinct rows, with weights that make them stand for all the rows.
 
         They are sorted, so neither the data's order nor repeating a row in place of weighting it
@@ -91,7 +91,7 @@ class Dataset:
                 elif (present := weights[start : start + step] > 0).any():
                     yield chunk[present], weights[start : start + step][present]
 
-    def _priority_sample(self, size: int, rng: np.random.Generator) -> tuple[Floats, Floats]:
+    def _priority_sample(self, size: int, rng: Rng) -> tuple[Floats, Floats]:
         """Priority sampling (Duffield, Lund and Thorup, 2007) that favours outlying rows.
 
         A uniform sample would miss a small, distant cluster, and EM seldom finds one by itself.

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from sv_gmm.arrays import Floats, Integers
+from sv_gmm.arrays import Floats, Integers, Rng
 
 _BLOCK_ELEMENTS = 1 << 16
 _MAX_ITERATIONS = 30
@@ -10,9 +10,7 @@ _SETTLED = 1e-4
 """Lloyd's algorithm stops when the centres move less, as a fraction of the data's variance."""
 
 
-def spread_seeds(
-    rows: Floats, weights: Floats, n_centres: int, rng: np.random.Generator
-) -> Integers:
+def spread_seeds(rows: Floats, weights: Floats, n_centres: int, rng: Rng) -> Integers:
     """The rows that greedy k-means++ picks (Arthur and Vassilvitskii, 2007)."""
     norms = np.einsum("nd,nd->n", rows, rows)
     n_candidates = 2 + int(np.log(n_centres))

@@ -14,7 +14,7 @@ from typing import Any, TypeAlias, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from sv_gmm.arrays import Floats, Integers
+from sv_gmm.arrays import Floats, Integers, Rng
 from sv_gmm.errors import DataError
 from sv_gmm.mixture.covariances import DIAGONAL, Structure
 from sv_gmm.parallel import thread_map
@@ -24,6 +24,8 @@ Precision: TypeAlias = type[np.float32] | type[np.float64]
 
 NEGLIGIBLE_NATS = 45.0
 """exp() is slow where it underflows, and a posterior of e^-45 is lost in a float64 sum anyway."""
+BLAS_STEP = 8
+"""BLAS multiplies this many rows at once, and a remainder more slowly."""
 NO_VARIANCE = (
     "a component has no variance in some direction, as on repeated rows or a constant column; "
     "regularise the covariances (reg_covar above zero)"
@@ -35,8 +37,8 @@ _BLOCK_ELEMENTS = 1 << 19
 _BLOCK_ROWS = (512, 8192)
 """The least and the most. Between short calls, threads would queue for the GIL."""
 _MAX_BLOCKS_PER_TASK = 8
-_MIN_THREADED_ELEMENTS = 1 << 20
-"""Less work than this is done before threads would have started."""
+_MIN_THREADED_ELEMENTS = 1 << 22
+"""Less work than this does not repay the start of threads."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -180,13 +182,13 @@ class Mixture:
         step = min(max(len(blocks) // 8, 1), _MAX_BLOCKS_PER_TASK)
         return [blocks[start : start + step] for start in range(0, len(blocks), step)]
 
-    def terms(self, rows: Floats, precision: Precision | None = None) -> Floats:
-        """[1, x, products of x] about the origin, as (1 + D + P, n), for rows (n, D)."""
-        terms = np.empty((self.n_terms, len(rows)), precision or rows.dtype)
-        terms[0] = 1
+    def terms(self, rows: Floats, precision: Precision | None = None, *, spare: int = 0) -> Floats:
+        """[1, x, products of x] about the origin, as (1 + D + P + spare, n), for rows (n, D)."""
+        terms = np.empty((self.n_terms + spare, len(rows)), precision or rows.dtype)
+        terms[0], terms[self.n_terms :] = 1, 0
         columns = terms[1 : 1 + self.dimension]
         np.subtract(rows.T, self.origin.astype(terms.dtype)[:, None], out=columns)
-        self.structure.write_products(columns, terms[1 + self.dimension :])
+        self.structure.write_products(columns, terms[1 + self.dimension : self.n_terms])
         return terms
 
     def log_joint(self, terms: Floats, lists: Integers | None = None) -> Floats:
@@ -251,7 +253,7 @@ class Mixture:
 
         return self.evaluate(rows, normalise, np.empty((len(rows), self.n_components)), np.float64)
 
-    def draw(self, counts: Integers, rng: np.random.Generator) -> Floats:
+    def draw(self, counts: Integers, rng: Rng) -> Floats:
         """`counts[k]` random rows from each component in turn."""
         roots = self.untie(self.structure.root(self.covariances))
         return np.concatenate(

@@ -6,7 +6,7 @@ from typing import TypeAlias
 
 import numpy as np
 
-from sv_gmm.arrays import Floats
+from sv_gmm.arrays import Floats, Rng
 from sv_gmm.mixture.covariances import Structure
 from sv_gmm.mixture.dataset import Dataset
 from sv_gmm.mixture.em import EmOptions, Gather, iterate
@@ -62,7 +62,7 @@ def first_guesses(
     start: Start,
     given: Given,
     count: int,
-    seed: Callable[[], np.random.Generator],
+    seed: Callable[[], Rng],
 ) -> Iterable[Mixture]:
     """`count` starts of shape (K, D), or one if the means are given and leave nothing to chance."""
     if given.weights is not None and given.means is not None and given.covariances is not None:

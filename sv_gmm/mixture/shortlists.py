@@ -6,7 +6,7 @@ from functools import cached_property, partial
 import numpy as np
 
 from sv_gmm.arrays import Floats, Integers, Mask
-from sv_gmm.mixture.parameters import Mixture
+from sv_gmm.mixture.parameters import BLAS_STEP, Mixture
 from sv_gmm.parallel import thread_map
 
 _NEAR_NATS = 2.5
@@ -15,8 +15,6 @@ _MAX_DRIFT = 0.7
 """In nats. Both were set on speech, to cost about 0.005 of held-out log-likelihood a frame."""
 _MIN_COMPONENTS = 64
 """With fewer, a shortlist would hold most of them."""
-_LIST_STEP = 8
-"""BLAS multiplies this many components at once, and a remainder more slowly."""
 _GROUP_ROWS = 256
 _GROUPS_PER_BLOCK = 8
 _CHUNK_ROWS = 256 * _GROUP_ROWS
@@ -25,13 +23,14 @@ _CHUNK_ROWS = 256 * _GROUP_ROWS
 
 @dataclass(frozen=True, eq=False)
 class Shortlists:
-    """Equal `groups` (G, n) of row numbers, and the components `listed` for each, (G, K).
+    """Equal `groups` (G, n) of row numbers, each with the first `lengths` (G,) of its `lists`.
 
     The groups cover the first G * n rows. Any later row meets every component.
     """
 
     groups: Integers
-    listed: Mask
+    lists: Integers
+    lengths: Integers
 
     @cached_property
     def blocks(self) -> list[tuple[Integers, Integers]]:
@@ -39,22 +38,22 @@ class Shortlists:
         blocks: list[tuple[Integers, Integers]] = []
         for start in range(0, len(self.groups), _GROUPS_PER_BLOCK):
             some = slice(start, start + _GROUPS_PER_BLOCK)
-            length = self.listed[some].sum(axis=1).max()
-            length += -length % _LIST_STEP
-            lists = np.argsort(~self.listed[some], axis=1, kind="stable")[:, :length]
-            blocks.append((self.groups[some].ravel(), lists.copy()))
+            length = int(self.lengths[some].max())
+            lists = self.lists[some, : length + -length % BLAS_STEP]
+            blocks.append((self.groups[some].ravel(), lists.astype(np.intp)))
         return blocks
 
 
 def choose_shortlists(mixture: Mixture, rows: Floats) -> Shortlists:
     """Put like `rows` (n, D) in groups, and list the components that matter to each group."""
-    chunks = [Shortlists(np.empty((0, _GROUP_ROWS), int), np.empty((0, len(mixture.means)), bool))]
+    chunks = [(np.empty((0, _GROUP_ROWS), int), np.empty((0, mixture.n_components), bool))]
     if mixture.n_components >= _MIN_COMPONENTS and mixture.shares_origin:
         whole = rows[: len(rows) - len(rows) % _GROUP_ROWS]
         choose = partial(_choose_in_chunk, mixture, _places(mixture), whole)
         chunks += thread_map(choose, range(0, len(whole), _CHUNK_ROWS))
-    groups, listed = zip(*((each.groups, each.listed) for each in chunks), strict=True)
-    return Shortlists(np.concatenate(groups), np.concatenate(listed))
+    groups, listed = map(np.concatenate, zip(*chunks, strict=True))
+    lists = np.argsort(~listed, axis=1, kind="stable")
+    return Shortlists(groups, lists.astype(np.min_scalar_type(lists.shape[1])), listed.sum(axis=1))
 
 
 def has_drifted(anchor: Mixture, mixture: Mixture) -> bool:
@@ -69,7 +68,10 @@ def has_drifted(anchor: Mixture, mixture: Mixture) -> bool:
     return not np.hypot.reduce(gains) <= _MAX_DRIFT * np.sqrt(len(gains))
 
 
-def _choose_in_chunk(mixture: Mixture, places: Integers, rows: Floats, start: int) -> Shortlists:
+def _choose_in_chunk(
+    mixture: Mixture, places: Integers, rows: Floats, start: int
+) -> tuple[Integers, Mask]:
+    """Groups of row numbers, and which components each lists."""
     rows, precision = rows[start : start + _CHUNK_ROWS], mixture.precision_for(rows)
     coefficients: Floats = mixture.coefficients_about(mixture.origin).T.astype(precision)
 
@@ -86,7 +88,7 @@ def _choose_in_chunk(mixture: Mixture, places: Integers, rows: Floats, start: in
     bits = np.bitwise_or.reduce(near.take(groups.T, axis=0))
     listed = np.unpackbits(bits, axis=1, count=mixture.n_components).astype(bool)
     by_length = np.argsort(listed.sum(axis=1), kind="stable")  # So that little is padded.
-    return Shortlists(start + groups[by_length], listed[by_length])
+    return start + groups[by_length], listed[by_length]
 
 
 def _places(mixture: Mixture) -> Integers:

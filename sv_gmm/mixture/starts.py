@@ -7,7 +7,7 @@ from typing import Protocol, TypeAlias
 
 import numpy as np
 
-from sv_gmm.arrays import Floats, Integers
+from sv_gmm.arrays import Floats, Integers, Rng
 from sv_gmm.errors import DataError
 from sv_gmm.mixture.covariances import DIAGONAL, Structure
 from sv_gmm.mixture.em import EmOptions, Shortlisted, estimate, fit
@@ -20,7 +20,7 @@ _ITERATIONS_PER_SPLIT = 5
 _SAME_UNITS = 1.25
 """Columns whose deviations differ by less than this factor gain nothing from scaling."""
 
-_Placement: TypeAlias = Callable[[Floats, Floats, int, np.random.Generator], Floats]
+_Placement: TypeAlias = Callable[[Floats, Floats, int, Rng], Floats]
 """From centred rows and their weights to so many centres."""
 
 
@@ -32,7 +32,7 @@ class Start(Protocol):
         rows: Floats,
         n_components: int,
         options: EmOptions,
-        rng: np.random.Generator,
+        rng: Rng,
         *,
         structure: Structure = DIAGONAL,
         row_weights: Floats | None = None,
@@ -43,7 +43,7 @@ def by_splitting(
     rows: Floats,
     n_components: int,
     options: EmOptions,
-    rng: np.random.Generator,
+    rng: Rng,
     *,
     structure: Structure = DIAGONAL,
     row_weights: Floats | None = None,
@@ -63,7 +63,7 @@ def by_kmeans(
     rows: Floats,
     n_components: int,
     options: EmOptions,
-    rng: np.random.Generator,
+    rng: Rng,
     *,
     structure: Structure = DIAGONAL,
     row_weights: Floats | None = None,
@@ -94,7 +94,7 @@ def by_random_means(
     rows: Floats,
     n_components: int,
     options: EmOptions,
-    rng: np.random.Generator,
+    rng: Rng,
     *,
     structure: Structure = DIAGONAL,
     row_weights: Floats | None = None,
@@ -116,7 +116,7 @@ def _by_partition(
     rows: Floats,
     n_components: int,
     options: EmOptions,
-    rng: np.random.Generator,
+    rng: Rng,
     *,
     structure: Structure = DIAGONAL,
     row_weights: Floats | None = None,
@@ -131,12 +131,12 @@ def _by_partition(
     return _from_labels(rows, weights, labels, n_components, options, structure)
 
 
-def _random_rows(rows: Floats, weights: Floats, count: int, rng: np.random.Generator) -> Floats:
+def _random_rows(rows: Floats, weights: Floats, count: int, rng: Rng) -> Floats:
     repeat = bool(np.count_nonzero(weights) < count)
     return rows[rng.choice(len(rows), count, replace=repeat, p=weights / weights.sum())]
 
 
-def _spread_rows(rows: Floats, weights: Floats, count: int, rng: np.random.Generator) -> Floats:
+def _spread_rows(rows: Floats, weights: Floats, count: int, rng: Rng) -> Floats:
     return rows[spread_seeds(rows, weights, count, rng)]
 
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from sv_gmm.arrays import Floats, Integers
 from sv_gmm.mixture.covariances import Structure
-from sv_gmm.mixture.parameters import NEGLIGIBLE_NATS, Mixture, Precision, exponentiate
+from sv_gmm.mixture.parameters import BLAS_STEP, NEGLIGIBLE_NATS, Mixture, Precision, exponentiate
 from sv_gmm.mixture.shortlists import Shortlists
 from sv_gmm.parallel import thread_map
 
@@ -125,21 +125,24 @@ def _about_origin(
 
     With `lists` (G, C), the rows are G equal groups, and each product is a stack of G.
     """
-    terms = mixture.terms(rows, precision)
+    width = moments.shape[1]
+    padded = width + -width % BLAS_STEP if width > BLAS_STEP else width
+    terms = mixture.terms(rows, precision, spare=max(0, padded - mixture.n_terms))
     if lists is not None:
         terms = terms.reshape(len(terms), len(lists), -1).swapaxes(0, 1)
-    posteriors = mixture.log_joint(terms, lists)
+    posteriors = mixture.log_joint(terms[..., : mixture.n_terms, :], lists)
     totals, log_densities = exponentiate(posteriors.swapaxes(0, -2))
-    terms = terms[..., : moments.shape[1], :]
+    terms = terms[..., :padded, :]
     scales: Floats = (weights / totals.ravel()).astype(precision, copy=False)
     # Either factor of the product can carry the normalisation, so the smaller does.
     smaller = min(terms, posteriors, key=np.size)
     smaller *= scales.reshape(totals.shape)[..., None, :]
+    sums = (posteriors @ terms.mT)[..., :width]
     if lists is None:
-        moments += posteriors @ terms.T
+        moments += sums
     else:
-        for components, sums in zip(lists, posteriors @ terms.mT, strict=True):
-            moments[components] += sums
+        for components, own in zip(lists, sums.astype(np.float64), strict=True):
+            moments[components] = np.add(own, moments.take(components, axis=0), out=own)
     return log_densities.ravel()
 
 

@@ -80,8 +80,7 @@ def _prepare(shards: Sequence[Reader], folder: Path, anchor: Mixture) -> Gather:
 
 def _write_shortlists(anchor: Mixture, task: _Task) -> None:
     read, path = task
-    shortlists = choose_shortlists(anchor, read())
-    np.savez(path, groups=shortlists.groups, listed=shortlists.listed)
+    np.savez(path, **vars(choose_shortlists(anchor, read())))
 
 
 def _gather(tasks: Sequence[_Task], mixture: Mixture) -> Statistics:
@@ -91,5 +90,5 @@ def _gather(tasks: Sequence[_Task], mixture: Mixture) -> Statistics:
 def _accumulate(mixture: Mixture, task: _Task) -> Statistics:
     read, path = task
     with np.load(path) as saved:
-        shortlists = Shortlists(saved["groups"], saved["listed"])
+        shortlists = Shortlists(**saved)
     return accumulate(mixture, read(), shortlists=shortlists)

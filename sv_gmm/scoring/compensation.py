@@ -3,9 +3,7 @@
 from dataclasses import dataclass, replace
 from typing import Literal, Self
 
-import numpy as np
-
-from sv_gmm.arrays import Floats
+from sv_gmm.arrays import Floats, Rng
 from sv_gmm.scoring.backends import Chain, Embedder
 from sv_gmm.scoring.comparison import Cosine, Plda
 from sv_gmm.scoring.labelled import Labelled
@@ -44,7 +42,7 @@ class Draft:
         transforms = (*self.transforms, transform)
         return replace(self, vectors=self.vectors.through(transform), transforms=transforms)
 
-    def with_nap(self, options: CompensationOptions, rng: np.random.Generator) -> Self:
+    def with_nap(self, options: CompensationOptions, rng: Rng) -> Self:
         if not options.nap_rank:
             return self
         return self.then(Nap.fit(self.vectors, options.nap_rank, rng, soft=options.soft_nap))

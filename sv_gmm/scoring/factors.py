@@ -9,7 +9,7 @@ from functools import cached_property, partial
 
 import numpy as np
 
-from sv_gmm.arrays import Floats, Integers
+from sv_gmm.arrays import Floats, Integers, Rng
 from sv_gmm.mixture.parameters import Mixture
 from sv_gmm.progress import track
 from sv_gmm.scoring.algebra import flat
@@ -83,7 +83,7 @@ class Subspace:
 def train_subspace(
     segments: Labelled[BaumWelch],
     background: Mixture,
-    rng: np.random.Generator,
+    rng: Rng,
     *,
     rank: int,
     iterations: int,

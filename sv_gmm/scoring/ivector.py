@@ -3,8 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-import numpy as np
-
+from sv_gmm.arrays import Rng
 from sv_gmm.mixture.parameters import Mixture
 from sv_gmm.scoring.backends import Chain
 from sv_gmm.scoring.baum_welch import BaumWelch
@@ -34,7 +33,7 @@ def fit_ivector(
     options: IvectorOptions,
     segments: Labelled[BaumWelch],
     background: Mixture,
-    rng: np.random.Generator,
+    rng: Rng,
 ) -> Chain:
     """Centre, whiten, normalise length, NAP, LDA, WCCN, then cosine or PLDA."""
     subspace = train_subspace(

@@ -7,9 +7,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Literal
 
-import numpy as np
-
-from sv_gmm.arrays import Floats, Integers
+from sv_gmm.arrays import Floats, Integers, Rng
 from sv_gmm.mixture.parameters import Mixture
 from sv_gmm.scoring.algebra import flat
 from sv_gmm.scoring.backends import Chain
@@ -79,7 +77,7 @@ def fit_isv(
     options: IsvOptions,
     segments: Labelled[BaumWelch],
     background: Mixture,
-    rng: np.random.Generator,
+    rng: Rng,
 ) -> Chain:
     """Vogt and Sridharan (2008)."""
     residual = partial(_less_speakers, options.relevance)

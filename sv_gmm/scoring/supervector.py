@@ -6,7 +6,7 @@ from typing import Literal, Self
 
 import numpy as np
 
-from sv_gmm.arrays import Floats, Integers
+from sv_gmm.arrays import Floats, Integers, Rng
 from sv_gmm.mixture.parameters import Mixture
 from sv_gmm.scoring.algebra import flat, unit, whitener
 from sv_gmm.scoring.backends import MAIN, SUBSPACE, Chain
@@ -74,7 +74,7 @@ def fit_supervector(
     options: SupervectorOptions,
     segments: Labelled[BaumWelch],
     background: Mixture,
-    rng: np.random.Generator,
+    rng: Rng,
 ) -> dict[str, Chain]:
     """The whole supervector after NAP, and its part in the speaker subspace.
 

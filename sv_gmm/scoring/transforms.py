@@ -7,7 +7,7 @@ from typing import Self, TypeAlias
 
 import numpy as np
 
-from sv_gmm.arrays import Floats, Integers
+from sv_gmm.arrays import Floats, Integers, Rng
 from sv_gmm.errors import DataError
 from sv_gmm.progress import track
 from sv_gmm.scoring.algebra import covariances, discriminants, scatter, unit, whitener
@@ -48,9 +48,7 @@ class Nap:
         return np.asarray(vectors - (vectors @ self.axes.T) @ self.axes)
 
     @classmethod
-    def fit(
-        cls, segments: Labelled[Floats], rank: int, rng: np.random.Generator, *, soft: bool
-    ) -> Self:
+    def fit(cls, segments: Labelled[Floats], rank: int, rng: Rng, *, soft: bool) -> Self:
         """If `soft`, the nuisance directions only shrink, to the level of the rest."""
         axes, variances = _principal_axes(segments, within, rank + 1, rng)
         kept = np.sqrt(variances[-1] / variances[:-1, None]) if soft else 0.0
@@ -73,9 +71,7 @@ class Projection:
         return cls(whitener(scatter(segments.gathered()[0])))
 
     @classmethod
-    def speaker_subspace(
-        cls, segments: Labelled[Floats], rank: int, rng: np.random.Generator
-    ) -> Self:
+    def speaker_subspace(cls, segments: Labelled[Floats], rank: int, rng: Rng) -> Self:
         """On to the directions in which the speakers' means differ most."""
         return cls(_principal_axes(segments, _speaker_means, rank, rng)[0].astype(np.float32))
 
@@ -98,7 +94,7 @@ _Rows: TypeAlias = Callable[[Integers, Floats], Floats]
 
 
 def _principal_axes(
-    segments: Labelled[Floats], rows_of: _Rows, rank: int, rng: np.random.Generator
+    segments: Labelled[Floats], rows_of: _Rows, rank: int, rng: Rng
 ) -> tuple[Floats, Floats]:
     """The leading axes (rank, size) of the rows that each batch gives, and their scatters.
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from sv_gmm.arrays import Floats
+from sv_gmm.arrays import Floats, Rng
 from sv_gmm.cache import content_key, save_arrays
 from sv_gmm.frontend.sounds import Sounds
 from sv_gmm.mixture.starts import STARTS
@@ -75,7 +75,7 @@ def fit_embedding(
     return backend.with_cohort(list(impostors[firsts]), options.cohort)
 
 
-def _embedded(pieces: Pieces, backend: VectorBackend, rng: np.random.Generator) -> Labelled[Floats]:
+def _embedded(pieces: Pieces, backend: VectorBackend, rng: Rng) -> Labelled[Floats]:
     """Several pieces of each voice as embeddings, for the stages that follow to be fitted on."""
     vectors, voices = [], []
     for _ in range(min(1 + pieces.n_voices // 20, _MAX_BATCHES)):
@@ -91,7 +91,7 @@ def _learn(
     embedder: SaturatedShifts,
     options: SubsystemOptions,
     settings: EmbeddingOptions,
-    rng: np.random.Generator,
+    rng: Rng,
 ) -> Parameters[Floats]:
     sample = np.concatenate(pieces.draw(3 * _BATCH, _PIECE_FRAMES[0], rng)[0][:, ::2])
     centre, spread = sample.mean(axis=0), np.maximum(sample.std(axis=0), 1e-6)

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from sv_gmm.arrays import Floats, Integers
+from sv_gmm.arrays import Floats, Integers, Rng
 from sv_gmm.frontend.mfcc import Extractor, FrontEnd
 from sv_gmm.training.shards import ShardFrames
 from sv_gmm.training.spectral import SpectralDistorter
@@ -40,7 +40,7 @@ class Pieces:
         self._shares = shares / shares[-1]
         self.n_frames, self.n_voices = int(lengths.sum()), len(totals)
 
-    def draw(self, count: int, length: int, rng: np.random.Generator) -> tuple[Floats, Integers]:
+    def draw(self, count: int, length: int, rng: Rng) -> tuple[Floats, Integers]:
         """Normalised frames (count, length, dimension), and the number of each piece's voice."""
         extractor, settings = self._extractor, self._extractor.front_end
         chosen = np.searchsorted(self._shares, rng.random(count))

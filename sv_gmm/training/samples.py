@@ -81,12 +81,12 @@ class Sample:
 def speakers_of(trials: Trials) -> tuple[Integers, Integers]:
     """A speaker's number for each model and each test. Target trials say which go together."""
     from scipy.sparse import coo_array
-    from scipy.sparse.csgraph import connected_components
+
+    from sv_gmm.graphs import linked
 
     same, n_models = trials.labels(), len(trials.models)
-    links = trials.model_index[same], n_models + trials.test_index[same]
-    graph = coo_array((same[same], links), shape=(n_models + len(trials.tests),) * 2)
-    numbers = connected_components(graph, directed=False)[1]
+    links = np.column_stack([trials.model_index[same], n_models + trials.test_index[same]])
+    numbers = linked(n_models + len(trials.tests), links)
     # Targets across two sessions make two groups of one speaker. They never meet each other, and
     # they meet the same impostors.
     pairs = numbers[trials.model_index[~same]], numbers[n_models + trials.test_index[~same]]

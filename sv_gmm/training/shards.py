@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from sv_gmm.arrays import Floats
+from sv_gmm.arrays import Floats, Rng
 from sv_gmm.cache import content_key
 from sv_gmm.corpus.folders import find_audio
 from sv_gmm.corpus.protocols import equal_parts, group_by
@@ -144,7 +144,7 @@ def _plan(
     utterances: Sequence[Utterance],
     seconds: Mapping[Segment, float],
     augmentation: Augmentation,
-    rng: np.random.Generator,
+    rng: Rng,
 ) -> Iterator[_Plan]:
     """Share the recordings among shards. Evenly spread ones, up to `max_hours`, get copies."""
     n_copies = len(augmentation.speeds) * (1 + augmentation.copies + augmentation.telephone_copies)
@@ -235,7 +235,7 @@ def _copies(
     analyse: Analyser[Extractor],
     augmentation: Augmentation,
     noises: Sequence[Floats],
-    rng: np.random.Generator,
+    rng: Rng,
 ) -> Iterator[tuple[float, bool, Features]]:
     """The speed of each copy of a recording, whether it went by telephone, and its features."""
     rate = analyse.framing.rate

@@ -6,7 +6,7 @@ from functools import partial
 
 import numpy as np
 
-from sv_gmm.arrays import Floats
+from sv_gmm.arrays import Floats, Rng
 from sv_gmm.corpus.types import Protocol
 from sv_gmm.failures import attempt
 from sv_gmm.frontend.audio import Segment, Signal, load
@@ -44,7 +44,7 @@ class Condition:
     def families(self) -> list[str]:
         return ["room"] * (self.room is not None) + [each.family for each in self.chain]
 
-    def apply(self, samples: Floats, rate: int, sounds: Sounds, rng: np.random.Generator) -> Floats:
+    def apply(self, samples: Floats, rate: int, sounds: Sounds, rng: Rng) -> Floats:
         if self.room is not None:
             samples = _ROOMS.simulate(samples, rate, [], np.random.default_rng(self.room))
         for distortion in self.chain:
@@ -95,7 +95,7 @@ class Scene:
 
 
 def plan_scenes(
-    protocols: Sequence[Protocol], options: CalibrationOptions, rng: np.random.Generator
+    protocols: Sequence[Protocol], options: CalibrationOptions, rng: Rng
 ) -> list[Scene]:
     """The protocols take turns. Most conditions are shared by both sides; the rest hit one."""
     casts = [draw_voices(each, rng) for each in protocols]
@@ -112,7 +112,7 @@ def plan_scenes(
     return scenes
 
 
-def draw_voices(protocol: Protocol, rng: np.random.Generator) -> Iterator[list[Voice]]:
+def draw_voices(protocol: Protocol, rng: Rng) -> Iterator[list[Voice]]:
     """Endless small groups of speakers whom the protocol sets against each other."""
     trials, same = protocol.trials, protocol.trials.labels()
     speakers, _ = speakers_of(trials)

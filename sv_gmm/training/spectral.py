@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from sv_gmm.arrays import Floats, Integers
+from sv_gmm.arrays import Floats, Integers, Rng
 from sv_gmm.frontend.mfcc import FrontEnd
 from sv_gmm.frontend.sounds import Sounds, excerpt, synthetic_hum
 from sv_gmm.frontend.stft import Stft
@@ -31,9 +31,7 @@ class SpectralDistorter:
     colouring_db: float
 
     @classmethod
-    def of(
-        cls, front_end: FrontEnd, sounds: Sounds, colouring_db: float, rng: np.random.Generator
-    ) -> Self:
+    def of(cls, front_end: FrontEnd, sounds: Sounds, colouring_db: float, rng: Rng) -> Self:
         rate, bank = front_end.sample_rate, front_end.filter_bank()
 
         def energies(loop: Floats, seconds: int) -> Floats:
@@ -53,7 +51,7 @@ class SpectralDistorter:
         hop = front_end.hop_seconds
         return cls(np.concatenate(clips), white / white.mean(axis=0), loudness, hop, colouring_db)
 
-    def __call__(self, pieces: Floats, rng: np.random.Generator) -> Floats:
+    def __call__(self, pieces: Floats, rng: Rng) -> Floats:
         steps = (_ROOM_SHARE, self._in_rooms), (_NOISE_SHARE, self._in_noise), (_GATE_SHARE, _gated)
         for share, distort in steps:
             if len(chosen := np.flatnonzero(rng.random(len(pieces)) < share)):
@@ -61,7 +59,7 @@ class SpectralDistorter:
         pieces *= self._microphones(len(pieces), rng)[:, None]
         return pieces
 
-    def _in_rooms(self, pieces: Floats, rng: np.random.Generator) -> Floats:
+    def _in_rooms(self, pieces: Floats, rng: Rng) -> Floats:
         count = (len(pieces), 1)
         kept = 10 ** (-6 * self.hop_seconds / rng.uniform(*_DECAY_SECONDS, count))
         tail = np.zeros_like(pieces)
@@ -70,7 +68,7 @@ class SpectralDistorter:
             tail[:, frame] = kept * tail[:, frame - 1] + fed[:, frame - 1]
         return pieces + tail * _runs(self.flutter, pieces.shape, rng)
 
-    def _in_noise(self, pieces: Floats, rng: np.random.Generator) -> Floats:
+    def _in_noise(self, pieces: Floats, rng: Rng) -> Floats:
         noise = _runs(self.backgrounds, pieces.shape, rng)
         noise *= np.exp(self._ripples(np.full((len(pieces), 1), 4.0), rng))[:, None]
         speech_power, noise_power = (
@@ -82,7 +80,7 @@ class SpectralDistorter:
         noise *= gains[:, None, None]
         return pieces + noise
 
-    def _microphones(self, count: int, rng: np.random.Generator) -> Floats:
+    def _microphones(self, count: int, rng: Rng) -> Floats:
         """Random responses (count, filters). A few lose their treble or their bass."""
         shape, place = (count, 1), np.linspace(0, 1, len(self.loudness))
         gains = self._ripples(self.colouring_db * rng.uniform(0, 2, shape), rng)
@@ -92,19 +90,19 @@ class SpectralDistorter:
         gains -= bass * (rng.random(shape) < 2 * _BAND_SHARE)
         return np.asarray(np.exp(gains.clip(-20, 20)))
 
-    def _ripples(self, depths_db: Floats, rng: np.random.Generator) -> Floats:
+    def _ripples(self, depths_db: Floats, rng: Rng) -> Floats:
         waves = np.cos(np.pi * np.outer(_RIPPLES, np.linspace(0, 1, len(self.loudness))))
         amounts = rng.standard_normal((len(depths_db), len(_RIPPLES))) / _RIPPLES
         return np.asarray(_NEPERS_PER_DB * depths_db * amounts @ waves, np.float32)
 
 
-def _gated(pieces: Floats, rng: np.random.Generator) -> Floats:
+def _gated(pieces: Floats, rng: Rng) -> Floats:
     """As a denoiser leaves speech: what is weak for its band is 20 dB weaker still."""
     typical = np.log(pieces[:, ::4] + 1e-20).mean(axis=1, keepdims=True)
     gains = pieces / (pieces + np.exp(typical + rng.uniform(-3, 0, (len(pieces), 1, 1))))
     return np.asarray(pieces * (gains**2 + 0.01))
 
 
-def _runs(frames: Floats, shape: tuple[int, ...], rng: np.random.Generator) -> Floats:
+def _runs(frames: Floats, shape: tuple[int, ...], rng: Rng) -> Floats:
     starts: Integers = rng.integers(len(frames) - shape[1], size=(shape[0], 1))
     return frames.take(starts + np.arange(shape[1]), axis=0)

@@ -9,7 +9,7 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 
-from sv_gmm.arrays import Floats, Integers
+from sv_gmm.arrays import Floats, Integers, Rng
 from sv_gmm.files import atomic_write
 from sv_gmm.frontend.mfcc import Extractor
 from sv_gmm.mixture.parameters import Mixture
@@ -112,7 +112,7 @@ def _read_segments(path: Path) -> tuple[BaumWelch, Integers]:
         return BaumWelch(np.load(file), np.load(file)), np.load(file)
 
 
-def _impostors(speech: Sequence[ShardFrames], count: int, rng: np.random.Generator) -> list[Floats]:
+def _impostors(speech: Sequence[ShardFrames], count: int, rng: Rng) -> list[Floats]:
     """The frames of random examples, from as many different voices as there are."""
     by_voice: dict[int, list[tuple[int, int]]] = {}
     for shard, each in enumerate(speech):

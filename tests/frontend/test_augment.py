@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from scipy.signal import butter, sosfilt
 
 from sv_gmm.frontend import augment
 
@@ -47,3 +48,10 @@ def test_one_seed_is_one_microphone_for_any_recording():
 
     assert gain(tone(2000)) == pytest.approx(gain(tone(2000)[:9000]), rel=0.01)
     assert gain(tone(2000)) != pytest.approx(gain(tone(500)), rel=0.01)
+
+
+@pytest.mark.parametrize("length", [1, 3839, 4090])
+def test_the_line_is_a_butterworth_filter(length):
+    samples = np.random.default_rng(0).standard_normal(length, np.float32)
+    sections = butter(4, augment.TELEPHONE_BAND_HZ, "bandpass", fs=8000, output="sos")
+    assert augment._band_pass(samples) == pytest.approx(sosfilt(sections, samples), abs=1e-5)

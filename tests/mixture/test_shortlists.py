@@ -34,7 +34,7 @@ def test_rows_are_shared_among_their_lists_alone(rng, kind, second_order):
     kept = (posteriors * allowed).sum(axis=1)
     expected = (posteriors * allowed).T * (weights / kept) @ mixture.terms(rows).T
 
-    lists = Shortlists(groups, listed)
+    lists = Shortlists(groups, np.argsort(~listed, axis=1), listed.sum(axis=1))
     found = accumulate(mixture, rows, weights, second_order=second_order, shortlists=lists)
     assert_allclose(found.moments, expected if second_order else expected[:, :5], atol=1e-9)
     assert found.log_likelihood == pytest.approx(weights @ (densities + np.log(kept)))
@@ -47,8 +47,9 @@ def test_lists_are_short_and_hold_all_that_matters_to_each_row(rng, kind, monkey
     chosen, posteriors = choose_shortlists(mixture, rows), mixture.posteriors(rows)
     assert_array_equal(np.sort(chosen.groups, axis=None), np.arange(16_384))
     near = posteriors > 0.083 * posteriors.max(axis=1, keepdims=True)
-    assert (chosen.listed >= near[chosen.groups].any(axis=1)).all()
-    assert chosen.listed.mean() < 0.2
+    listed = np.argsort(chosen.lists, axis=1) < chosen.lengths[:, None]
+    assert (listed >= near[chosen.groups].any(axis=1)).all()
+    assert listed.mean() < 0.2
 
 
 @pytest.mark.parametrize(("n_components", "n_rows"), [(63, 1000), (70, 255), (70, 0)])

@@ -73,7 +73,7 @@ def test_second_moments_can_be_left_out(rng, kind, centred):
 
 def test_the_number_of_threads_changes_nothing(rng):
     mixture = random_mixture(rng)
-    rows = rows_from(mixture, 100_000, rng)
+    rows = rows_from(mixture, 400_000, rng)
     assert len(mixture.tasks(len(rows), mixture.blocks(len(rows)))) > 5
     results = []
     for count in (1, 2, 5):
