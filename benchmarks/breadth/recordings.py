@@ -20,8 +20,9 @@ def length(bench: Bench) -> Iterator[Growth]:
 
     def costs(seconds: int) -> dict[str, Measurement]:
         audio = long_recording(bench, bench.folder / f"{seconds}.wav", seconds, RATE, 1)
+        forced = ("--force", "--store", audio.with_suffix(".db"))  # It joins many people.
         return {
-            "`enroll`": run(product("enroll", NAME, audio, "--store", audio.with_suffix(".db"))),
+            "`enroll`": run(product("enroll", NAME, audio, *forced)),
             "`verify`": decide("verify", NAME, audio, *store),
             "`identify`": decide("identify", audio, *store),
             "`compare`": decide("compare", claim.genuine, audio),

@@ -1,7 +1,7 @@
 """Many clips, of which only an embedding and a sketch are sure to be in memory.
 
-What calibrated scores need is a hundred times larger. It is held for `AT_ONCE` clips, and made
-again from the audio for the others.
+What calibrated scores need is a hundred times larger. It is held for up to `MOST_HELD` clips. Of
+more, it is held for `AT_ONCE`, and made again from the audio for the others.
 """
 
 from collections.abc import Iterator, Sequence
@@ -27,6 +27,8 @@ from sv_gmm.speakers.records import Recording
 
 AT_ONCE = 800
 """The most clips that are scored against each other in one go."""
+MOST_HELD = 6000
+"""With the bundled model, these take 750 MB."""
 HEARD_SECONDS = 30
 """How much of a clip's speech is used."""
 
@@ -67,7 +69,7 @@ class Clips:
             if isinstance(heard, AudioError):
                 failures[path] = heard
                 continue
-            if len(paths) <= AT_ONCE:
+            if len(paths) <= MOST_HELD:
                 held[len(clips)] = heard.sides
             embeddings[len(clips)] = heard.embedding
             clips.append(heard.clip)
@@ -125,12 +127,14 @@ def _hear(model: Model, paths: Sequence[Path]) -> list[_Heard | AudioError]:
     if len(failures) == len(results):
         return [*failures]
     clips, features = zip(*(r for r in results if not isinstance(r, AudioError)), strict=True)
+    system = model.system
+    voiceprints = [system.voiceprint(each) for each in features]
     # Tests that are vectors can be sliced and joined just as speakers can.
-    tests = SpeakerModels(**vars(model.system.tests(features))).rounded()
-    sides = SpeakerModels.concatenate([model.speakers(features), tests])
+    tests = SpeakerModels(**vars(system.stored_tests(voiceprints))).rounded()
+    sides = SpeakerModels.concatenate([system.speakers(voiceprints), tests])
     heard = (
         _Heard(clips[row], embedding, sides[np.array([row, row + len(clips)])])
-        for row, embedding in enumerate(model.embeddings(features))
+        for row, embedding in enumerate(model.embeddings(voiceprints))
     )
     return [each if isinstance(each, AudioError) else next(heard) for each in results]
 

@@ -207,7 +207,7 @@ class Model:
             raise SettingsError("this model has no compact embedding; the default preset has one")
         return vector
 
-    def embeddings(self, voices: Sequence[Features]) -> Floats:
+    def embeddings(self, voices: Sequence[Features | Voiceprint]) -> Floats:
         """`embed` for each of some recordings, turns or windows, as rows."""
         parts = [unit(each) for each in self._vectors(voices, SUBSPACE)]
         return unit(np.hstack(parts)).astype(np.float32)
@@ -226,11 +226,11 @@ class Model:
         learnt = [index for index, each in enumerate(options) if each.backend.kind == "embedding"]
         return learnt or list(self.config.weights(TrialKind.WIDE))
 
-    def _vectors(self, voices: Sequence[Features], chain: str) -> list[Floats]:
+    def _vectors(self, voices: Sequence[Features | Voiceprint], chain: str) -> list[Floats]:
         parts = []
         for index in self.embedding_subsystems:
             if isinstance(backend := self.system.backends[index], VectorBackend):
-                gathered = [backend.summarise(self.system.frames(each, index)) for each in voices]
+                gathered: list[Any] = [self.system.summary(each, index) for each in voices]
                 embed = backend.chains.get(chain, backend.chains[MAIN]).embed
                 parts.append(embed(BaumWelch.of(gathered, backend.background)).astype(np.float32))
         if not parts:

@@ -38,12 +38,15 @@ class System:
         extractor = self.analyser.extractors[subsystem]
         return extractor.normalised(features.streams[subsystem], features.speech)
 
+    def summary(self, voice: Features | Voiceprint, subsystem: int) -> Summary:
+        """What one subsystem keeps of some speech."""
+        if isinstance(voice, Voiceprint):
+            return voice.summaries[subsystem]
+        return self.backends[subsystem].summarise(self.frames(voice, subsystem))
+
     def voiceprint(self, features: Features) -> Voiceprint:
         """Speech as it is kept for enrolment."""
-        summaries = [
-            _rounded(backend.summarise(self.frames(features, index)))
-            for index, backend in enumerate(self.backends)
-        ]
+        summaries = [_rounded(self.summary(features, index)) for index in range(len(self.backends))]
         return Voiceprint(summaries, features.seconds, features.speech_seconds, features.conditions)
 
     def speakers(self, voiceprints: Sequence[Voiceprint]) -> SpeakerModels:

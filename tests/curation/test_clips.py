@@ -12,20 +12,20 @@ from tests.speakers.voices import JOHN, LINDA, small_model
 PATHS = [*LINDA[:2], JOHN[0]]
 
 
-@pytest.mark.parametrize("at_once", [2, 3])
-def test_scores_are_those_of_compare_whether_held_or_read_again(at_once, monkeypatch):
-    monkeypatch.setattr(module, "AT_ONCE", at_once)
+@pytest.mark.parametrize("most_held", [2, 3])
+def test_scores_are_those_of_compare_whether_held_or_read_again(most_held, monkeypatch):
+    monkeypatch.setattr(module, "MOST_HELD", most_held)
     model = Model.bundled()
     clips, _ = Clips.read(model, PATHS)
     for pair in ([0, 1], [2, 1]):
         first, second = (PATHS[row] for row in pair)
         both = model.compare(first, second).score, model.compare(second, first).score
         assert clips.scores(np.array(pair))[0, 1] == pytest.approx(np.mean(both), abs=0.01)
-        assert len(clips._held) == at_once
+        assert len(clips._held) == most_held
 
 
 def test_a_file_that_goes_missing_midway_is_named(tmp_path, monkeypatch):
-    monkeypatch.setattr(module, "AT_ONCE", 1)
+    monkeypatch.setattr(module, "MOST_HELD", 1)
     copy = shutil.copyfile(JOHN[0], tmp_path / "gone.flac")
     clips, _ = Clips.read(Model.bundled(), [LINDA[0], copy])
     copy.unlink()

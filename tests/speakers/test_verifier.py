@@ -241,7 +241,7 @@ def test_a_damaged_export_is_refused(verifier, tmp_path, change):
 def test_an_export_with_impossible_statistics_is_refused(verifier, tmp_path, factor):
     verifier.export_speakers(path := tmp_path / "john.npz", "john")
     header, arrays = read_archive(path, transfer.KIND, transfer.FORMAT_VERSION)
-    arrays["0/0.moments"] *= factor
+    arrays["0/0.moments"] = factor * arrays["0/0.moments"]
     write_archive(path, transfer.KIND, transfer.FORMAT_VERSION, header, arrays)
     with pytest.raises(ModelError, match="damaged"):
         Verifier().import_speakers(path)
