@@ -23,7 +23,7 @@ def read_utterances(root: PathLike, *subsets: str) -> list[Utterance]:
 def read_protocol(root: PathLike, *subsets: str) -> Protocol:
     """Trials with a `speaker-chapter` model for each chapter, and targets across chapters."""
     utterances = read_utterances(root, *subsets)
-    sexes = _read_sexes(Path(root, "SPEAKERS.TXT"))
+    sexes = read_sexes(Path(root, "SPEAKERS.TXT"))
     if unknown := sorted({each.speaker for each in utterances} - sexes.keys()):
         raise ListError(f"{Path(root, 'SPEAKERS.TXT')}: does not list the reader {unknown[0]}")
     chapters = group_by(utterances, lambda each: f"{each.speaker}-{each.audio.path.parent.name}")
@@ -31,7 +31,8 @@ def read_protocol(root: PathLike, *subsets: str) -> Protocol:
     return make_trials(choices, sexes=sexes, own_tests=False)
 
 
-def _read_sexes(path: Path) -> dict[str, str]:
+def read_sexes(path: Path) -> dict[str, str]:
+    """Each reader's sex, "f" or "m", from `SPEAKERS.TXT`."""
     try:
         lines = path.read_text(encoding="utf-8-sig", errors="replace").splitlines()
     except OSError as error:

@@ -30,6 +30,9 @@ class FrameExtractor(Protocol):
     @property
     def filter_key(self) -> Hashable: ...
 
+    @property
+    def n_cepstra(self) -> int: ...
+
     def log_energies(self, power: Floats) -> Floats: ...
 
     def cepstra(self, log_energies: Floats) -> Floats: ...
@@ -62,14 +65,14 @@ class Analyser(Generic[E]):
         Unusable audio raises `AudioError`, and too little speech its subclass `NoSpeechError`.
         """
         framing, estimator = self.framing, self.estimator
-        by_filters = {each.filter_key: each for each in self.extractors}
-        cepstra: list[list[Floats]] = [[] for _ in self.extractors]
+        # Extractors with the same filters share the cepstra of the one that wants most.
+        widest = {e.filter_key: e for e in sorted(self.extractors, key=lambda e: e.n_cepstra)}
+        parts: dict[Hashable, list[Floats]] = {key: [] for key in widest}
         masks, levels, summaries = [np.empty(0, bool)], [], []
         with open_audio(audio) as reader:
             for power, speech in self._blocks(reader.mono(framing.rate, channel, self.detector)):
-                energies = {key: each.log_energies(power) for key, each in by_filters.items()}
-                for own, extractor in zip(cepstra, self.extractors, strict=True):
-                    own.append(extractor.cepstra(energies[extractor.filter_key]))
+                for key, extractor in widest.items():
+                    parts[key].append(extractor.cepstra(extractor.log_energies(power)))
                 masks.append(speech)
                 levels.append(np.einsum("nb->n", power))
                 if estimator:
@@ -80,12 +83,10 @@ class Analyser(Generic[E]):
         _check_speech(reader.name, reader.seconds_read, len(rows) * hop_seconds)
         level = np.concatenate(levels)
         audible = level > _SILENCE * level.max()
+        cepstra = {key: _fill_silence(np.concatenate(parts.pop(key)), audible) for key in widest}
         return Features(
             name=reader.name,
-            streams=tuple(
-                each.frames(_fill_silence(np.concatenate(cepstra.pop(0)), audible), rows)
-                for each in self.extractors
-            ),
+            streams=tuple(each.frames(cepstra[each.filter_key], rows) for each in self.extractors),
             speech=speech,
             hop_seconds=hop_seconds,
             seconds=reader.seconds_read,

@@ -128,6 +128,10 @@ class Extractor:
     def framing(self) -> Framing:
         return self.front_end.framing
 
+    @property
+    def n_cepstra(self) -> int:
+        return self.front_end.n_cepstra
+
     @cached_property
     def filter_key(self) -> bytes:
         """Equal for extractors that have the same log energies."""
@@ -143,7 +147,7 @@ class Extractor:
         return np.asarray(log_energies @ self.cosines)
 
     def frames(self, cepstra: Floats, speech: Integers) -> Floats:
-        """Add deltas to a whole recording's cepstra. `speech` lists rows."""
+        """The first of a whole recording's cepstra, with their deltas. `speech` lists rows."""
         settings = self.front_end
         rows = speech if settings.speech_only else np.arange(len(cepstra))
         reach = settings.delta_width // 2
@@ -159,7 +163,8 @@ class Extractor:
                 for taps, count in zip(self._delta_taps, counts, strict=True)
                 if count
             ]
-            np.concatenate([cepstra.take(some, axis=0), *deltas], axis=1, out=frames[block])
+            own = cepstra.take(some, axis=0)[:, : settings.n_cepstra]
+            np.concatenate([own, *deltas], axis=1, out=frames[block])
         return frames
 
     def normalised(self, frames: Floats, speech: Mask | None = None) -> Floats:

@@ -29,7 +29,7 @@ R = TypeVar("R")
 Rate: TypeAlias = Callable[[SpeakerModels, Sequence[Features], Mask], Mapping[str, Floats]]
 """Given speakers, tests and the pairs wanted, some values for each such pair, row by row."""
 
-_SPEAKERS_PER_TASK = 16
+_SPEAKERS_PER_TASK = 8
 _TESTS_PER_TASK = 32
 
 
