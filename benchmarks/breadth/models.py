@@ -49,14 +49,14 @@ def subspace(bench: Bench, *, kind: str) -> Iterator[Growth]:
 
 def default(bench: Bench) -> Iterator[Growth]:
     config = bench.folder / "config.toml"
-    config.write_text("[calibration]\nrooms = 2\ndistortions = 4\n" * bench.speech.quick)
+    config.write_text("[calibration]\nrooms = 2\ndistortions = 4\ntwins = 1\n" * bench.speech.quick)
 
     def costs(rows: Rows) -> dict[str, Measurement]:
         cost, _ = train(bench, rows, bench.speech.root, "--config", config, preset="default")
         return {"`train`, default": cost}
 
     every = bench.speech.background()
-    sizes = every[:: bench.size(20, quick=4)], every[:: bench.size(5, quick=3)]
+    sizes = every[:: bench.size(10, quick=4)], every[:: bench.size(1, quick=3)]
     return grow("recordings", ((len(rows), costs(rows)) for rows in sizes))
 
 

@@ -17,7 +17,8 @@ from sv_gmm.pool import allow_processes
 
 TUNING_SETS = ("dev", "an4", "accent", "children", "phrase")
 HOME_SPEAKERS, COMMAND_SPEAKERS = 110, 50
-CALIBRATION = {"rooms": 210, "distortions": 2100}
+# With an4 and phrase, it meets real strangers who share a room and their words, and not twins.
+CALIBRATION = {"rooms": 210, "distortions": 2100, "twins": 0}
 CREDIT = [
     "LibriSpeech: Panayotov, Chen, Povey and Khudanpur (2015), CC BY 4.0",
     "Common Voice: Ardila et al. (2020), Mozilla and its contributors, CC0",

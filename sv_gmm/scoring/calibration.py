@@ -28,12 +28,15 @@ class CalibrationOptions:
     """How many times some trials are repeated with everyone in one ordinary simulated room."""
     distortions: int = 0
     """How many times they are repeated with random distortions, on both sides or on the test."""
+    twins: int = 0
+    """How many times a few speakers meet their own recordings, played as another voice."""
 
     def __post_init__(self) -> None:
         check_range(self, "far", 1e-9, 0.5)
         check_range(self, "held_out", 0.01, 0.9)
         check_range(self, "rooms", 0, 1000)
         check_range(self, "distortions", 0, 5000)
+        check_range(self, "twins", 0, 1000)
 
 
 class TrialKind(IntEnum):

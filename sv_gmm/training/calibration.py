@@ -21,7 +21,14 @@ from sv_gmm.scoring.curve import UNBOUNDED, Curve
 from sv_gmm.scoring.thresholds import Thresholds
 from sv_gmm.training.regression import fit_curve
 from sv_gmm.training.samples import MIN_SHARE_OF_KIND, Sample, measure_protocol
-from sv_gmm.training.simulation import Condition, Listener, measure_scenes, plan_scenes
+from sv_gmm.training.simulation import (
+    Condition,
+    Listener,
+    measure_scenes,
+    plan_scenes,
+    with_alike_impostors,
+)
+from sv_gmm.training.twins import measure_twins
 
 _COVERED_QUANTILE = 0.997
 _MIN_SHARE = 0.02
@@ -40,7 +47,12 @@ class Group:
 
 
 def measure_groups(
-    system: System, protocols: Sequence[Protocol], config: Config, sounds: Sounds
+    system: System,
+    protocols: Sequence[Protocol],
+    config: Config,
+    sounds: Sounds,
+    *,
+    sexes_are_mixed: bool = False,
 ) -> list[Group]:
     """Every protocol as it is and by telephone, then parts of them in simulated conditions."""
     firsts = np.cumsum(
@@ -51,7 +63,10 @@ def measure_groups(
         for number, protocol in enumerate(protocols)
         for label, sample in _by_line(system, protocol)
     ]
-    scenes = plan_scenes(protocols, config.calibration, np.random.default_rng(config.seed))
+    rng, options = np.random.default_rng(config.seed), config.calibration
+    narrow = sexes_are_mixed and (options.rooms or options.distortions)
+    casts = [with_alike_impostors(system, each) if narrow else each for each in protocols]
+    scenes = plan_scenes(casts, options, rng)
     for scene, sample in measure_scenes(system, scenes, sounds):
         labels = scene.test.families if scene.is_shared else ["one side"]
         groups.append(
@@ -63,6 +78,8 @@ def measure_groups(
                 scene.test.families,
             )
         )
+    for number, sample in measure_twins(system, protocols, options.twins, rng):
+        groups.append(Group(sample.renumbered(firsts[number]), number, ["twins"], True))
     return [each for each in groups if each.sample.has_both_kinds]
 
 

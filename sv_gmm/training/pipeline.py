@@ -106,7 +106,7 @@ def train(
             seed=config.seed,
         )
     ]
-    groups = measure_groups(system, protocols, config, sounds)
+    groups = measure_groups(system, protocols, config, sounds, sexes_are_mixed=not tuning)
     provenance = {
         "sv_gmm": __version__,
         "training_speakers": len({each.speaker for each in training}),

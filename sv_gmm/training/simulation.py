@@ -1,7 +1,7 @@
 """Trials among a few speakers at a time, repeated in simulated conditions."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -11,19 +11,23 @@ from sv_gmm.corpus.types import Protocol
 from sv_gmm.failures import attempt
 from sv_gmm.frontend.audio import Segment, Signal, load
 from sv_gmm.frontend.augment import Conditions, telephone
+from sv_gmm.frontend.batch import BatchAnalyser
 from sv_gmm.frontend.distortions import Distortion, random_chain
 from sv_gmm.frontend.features import Features
 from sv_gmm.frontend.quality import NARROWBAND
 from sv_gmm.frontend.sounds import Sounds
 from sv_gmm.model.system import System
+from sv_gmm.model.trials import enrol_all
 from sv_gmm.model.voiceprint import Voiceprint
 from sv_gmm.parallel import distribute
 from sv_gmm.progress import track
+from sv_gmm.scoring.backends import MAIN
 from sv_gmm.scoring.calibration import CalibrationOptions
 from sv_gmm.training.samples import Sample, speakers_of
 
 _ROOMS = Conditions(snr_db=(15.0, 45.0), direct_db=(3.0, 18.0))
 _SPEAKERS, _TESTS = 8, 3
+_ALIKE_SHARE = 0.2
 _LONG_SHARE, _LONG_TESTS = 0.15, 10
 _SHARED_SHARE = 0.75
 _STRONGEST = 1.25
@@ -92,6 +96,21 @@ class Scene:
     @property
     def is_shared(self) -> bool:
         return self.enrolment == self.test
+
+
+def with_alike_impostors(system: System, protocol: Protocol) -> Protocol:
+    """Each test against its own speaker's model, and the few that are most like that one.
+
+    A scene's few voices must be hard to part. Drawn at random, they differ in sex and microphone.
+    """
+    enrolled = enrol_all(system, protocol, BatchAnalyser(system.analyser))
+    likeness = sum(each.vectors[MAIN] @ each.vectors[MAIN].T for each in enrolled.speakers.sides)
+    ranks = np.argsort(np.argsort(-np.asarray(likeness)))
+    trials, same = protocol.trials, protocol.trials.labels()
+    models, owners = enrolled.rows[trials.model_index], np.zeros(len(trials.tests), int)
+    owners[trials.test_index[same]] = models[same]
+    alike = ranks[owners[trials.test_index], models] < max(_SPEAKERS, _ALIKE_SHARE * len(ranks))
+    return replace(protocol, trials=trials.subset(same | alike))
 
 
 def plan_scenes(

@@ -4,13 +4,16 @@ from scipy.stats import norm
 
 import sv_gmm
 from sv_gmm import Config
+from sv_gmm.corpus.folders import read_folders
+from sv_gmm.corpus.protocols import speaker_protocol
 from sv_gmm.corpus.types import Trials
 from sv_gmm.frontend.quality import CONDITIONS
+from sv_gmm.frontend.sounds import Sounds
 from sv_gmm.scoring.calibration import TrialKind
 from sv_gmm.scoring.curve import Curve
 from sv_gmm.settings import merge
-from sv_gmm.training import calibration
-from sv_gmm.training.calibration import Group, fit_calibrator
+from sv_gmm.training import calibration, simulation
+from sv_gmm.training.calibration import Group, fit_calibrator, measure_groups
 from sv_gmm.training.samples import Sample, speakers_of
 from sv_gmm.training.simulation import Condition
 from tests.configs import SMALL
@@ -97,10 +100,10 @@ def test_coverage_ends_at_the_worst_that_calibration_met(classic, no_fitting):
     assert covered[hum] == classic.system.analyser.estimator.ordinary[hum]
 
 
-@pytest.mark.parametrize("simulation", ["rooms", "distortions"])
-def test_simulated_conditions_raise_the_threshold(corpus, simulation, monkeypatch):
+@pytest.mark.parametrize("setting", ["rooms", "distortions"])
+def test_simulated_conditions_raise_the_threshold(corpus, setting, monkeypatch):
     """Without normalisation, whatever two recordings share passes for a voice."""
-    changes = {"front_end": {"normalisation": "energy"}, "calibration": {simulation: 5}}
+    changes = {"front_end": {"normalisation": "energy"}, "calibration": {setting: 5}}
     simulated = sv_gmm.train(corpus, config=merge(SMALL, changes))
     apply = Condition.apply
 
@@ -111,3 +114,30 @@ def test_simulated_conditions_raise_the_threshold(corpus, simulation, monkeypatc
     undistorted = sv_gmm.train(corpus, config=merge(SMALL, changes))
     assert simulated.statistics_key == undistorted.statistics_key
     assert simulated.threshold()[0] > undistorted.threshold()[0] + 0.2
+
+
+@pytest.fixture(scope="module")
+def strangers(corpus):
+    """The mean score of the impostors in the real trials, and in those that some settings add."""
+    protocol, system = speaker_protocol(read_folders(corpus)), sv_gmm.Model.bundled().system
+
+    def means(score, *, sexes_are_mixed=False, **options):
+        config = Config.of(preset="classic", calibration=options)
+        real, *others = measure_groups(
+            system, [protocol], config, Sounds(), sexes_are_mixed=sexes_are_mixed
+        )
+        added = Sample.join([each.sample for each in others if each.is_simulated])
+        return [each.measures[score][~each.is_target].mean() for each in (real.sample, added)]
+
+    return means
+
+
+def test_twins_are_strangers_whom_shared_words_flatter(strangers):
+    real, twins = strangers("1.main", twins=1)
+    assert twins > real + 3
+
+
+def test_scenes_of_a_mixed_group_take_voices_that_are_alike(strangers, monkeypatch):
+    monkeypatch.setattr(simulation, "_SPEAKERS", 2)
+    drawn, alike = (strangers("4.main", rooms=8, sexes_are_mixed=each)[1] for each in (False, True))
+    assert alike > drawn + 1

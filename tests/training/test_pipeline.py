@@ -58,7 +58,8 @@ def test_each_back_end_tells_voices_apart_and_survives_saving(corpus, backend):
 
 
 def test_the_default_preset_trains_on_a_tiny_corpus(corpus):
-    briefly = {"calibration": {"rooms": 1, "distortions": 2}, "augmentation": {"speeds": [1.0]}}
+    briefly = {"calibration": {"rooms": 1, "distortions": 10, "twins": 1}}  # In proportion.
+    briefly["augmentation"] = {"speeds": [1.0]}
     model = sv_gmm.train(corpus, n_components=8, config=briefly)
     assert model.embed(corpus / "linda1.0" / "1.wav").shape == (384,)
     assert compare(model, corpus, "linda1.0", "linda1.0").llr > 0
