@@ -35,6 +35,8 @@ def main() -> int:
     sys.unraisablehook = _stop_anyway
     if isinstance(sys.stdout, TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
+    # Idle BLAS threads spin for 2^n cycles, by default a tenth of a second in every new process.
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "20")
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     try:
         status = run(sys.argv[1:])

@@ -32,7 +32,7 @@ def cues(power: Floats, speech: Mask, framing: Framing) -> Floats:
     # Pauses are often all but empty, so what lies far under the speech counts as nothing.
     spectra += _FLOOR
     energies = np.log(spectra @ bands + _FLOOR)
-    loudness = np.log(spectra.sum(axis=1))
+    loudness = np.log(np.einsum("nb->n", spectra))
     logs = np.log(spectra, out=spectra)
     groups = _groups(loudness)
 
@@ -44,12 +44,12 @@ def cues(power: Floats, speech: Mask, framing: Framing) -> Floats:
     steady = np.square(groups @ ripples) @ bands / depth
     flicker = groups[:, 1:] @ np.abs(logs[1:] - logs[:-1]) @ bands
     # Crude upsampling mirrors the bass into the treble.
-    bass = np.arange(spacing, mirrored // 3)
-    images = groups @ (ripples[:, bass] * ripples[:, mirrored - bass + spacing]).sum(axis=1)
+    bass = ripples[:, spacing : mirrored // 3]
+    images = groups @ np.vecdot(bass, ripples[:, mirrored::-1][:, : bass.shape[1]])
 
     by_group = groups @ energies
     centred = energies - energies.mean(axis=0)
-    spread = np.sqrt(np.square(centred).mean(axis=0)) + 0.01
+    spread = np.sqrt(np.einsum("nb,nb->b", centred, centred) / len(rows)) + 0.01
     parts = [
         _quantiles(energies, _LEVELS),
         _quantiles(energies - loudness[:, None], _EXTREMES),
@@ -61,7 +61,7 @@ def cues(power: Floats, speech: Mask, framing: Framing) -> Floats:
         *lasting,
         steady,
         flicker,
-        images / max(len(bass), 1),
+        images / max(bass.shape[1], 1),
         np.log([len(rows), framing.window / framing.rate, framing.hertz[len(bands) - 1]]),
     ]
     return np.concatenate(parts, axis=None, dtype=np.float32)
@@ -72,7 +72,7 @@ def _frames_to_read(power: Floats, speech: Mask, framing: Framing) -> tuple[Inte
     step = framing.count(_STEP_SECONDS)
     # Counting from the first speech picks the same frames however much silence came before.
     spaced = slice(int(speech.argmax()) % step, None, step)
-    spoken, totals = speech[spaced], power[spaced, : len(_layout(framing)[0])].sum(axis=1)
+    spoken, totals = speech[spaced], np.einsum("nb->n", power[spaced, : len(_layout(framing)[0])])
     level = float(_quantiles(totals[spoken], np.array([0.75]))[0]) or 1.0
     # A pause is no louder than speech, and does not touch digital silence.
     pauses = _near(spoken, _PAUSE_STEPS) & (totals < level) & ~_near(totals < _SILENCE * level, 1)

@@ -16,14 +16,22 @@ from sv_gmm.frontend.quality import CONDITIONS
 from sv_gmm.mixture.statistics import Statistics
 from sv_gmm.model.voiceprint import Voiceprint
 from sv_gmm.model.voices import SpeakerModels, Voices
-from sv_gmm.scoring.backends import MAIN, SUBSPACE, Backend, Side, Summary, VectorBackend
+from sv_gmm.scoring.backends import (
+    MAIN,
+    SUBSPACE,
+    Backend,
+    FrameBackend,
+    Side,
+    Summary,
+    VectorBackend,
+)
 from sv_gmm.scoring.curve import Measures
 from sv_gmm.scoring.embedding import MAX_SIZE
 
 ENROLMENT, TEST = "enrolment.", "test."
 """How the names of each side's quality measures begin."""
 
-_BLANK_FRAMES = 1024
+_BLANK_FRAMES, _MOST_OWN_COMPONENTS = 64, 1024
 
 
 @dataclass(frozen=True, eq=False)
@@ -104,13 +112,16 @@ class System:
     def blank(self) -> Features:
         """Features of no recording, which show the shapes of things and try a loaded model."""
         framing = self.analyser.framing
+        # A speaker's own mixture needs a frame for each of its components.
+        has_frames = any(isinstance(each, FrameBackend) for each in self.backends)
+        count = _MOST_OWN_COMPONENTS if has_frames else _BLANK_FRAMES
         means = [each.background.means.astype(np.float32) for each in self.backends]
         return Features(
             name="<blank>",
-            streams=tuple(np.resize(each, (_BLANK_FRAMES, each.shape[1])) for each in means),
-            speech=np.ones(_BLANK_FRAMES, bool),
+            streams=tuple(np.resize(each, (count, each.shape[1])) for each in means),
+            speech=np.ones(count, bool),
             hop_seconds=framing.hop / framing.rate,
-            seconds=_BLANK_FRAMES * framing.hop / framing.rate,
+            seconds=count * framing.hop / framing.rate,
             conditions=np.zeros(len(CONDITIONS)),
         )
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from statistics import NormalDist
 from typing import Self
 
 import numpy as np
@@ -37,6 +36,8 @@ class Thresholds:
         tail = anchor + max(excess, 1e-3) * np.log(last / RATES)
         values = np.where(measured, np.quantile(impostors, 1 - RATES), tail)
         if len(impostors) < _SUPPORT / 0.1:
+            from statistics import NormalDist
+
             # So few scores may not show their tail at all.
             deviates = np.array([NormalDist().inv_cdf(1 - rate) for rate in RATES])
             doubt = 1 + 2 / np.sqrt(len(impostors))

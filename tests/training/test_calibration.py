@@ -134,7 +134,7 @@ def strangers(corpus):
 
 def test_twins_are_strangers_whom_shared_words_flatter(strangers):
     real, twins = strangers("1.main", twins=1)
-    assert twins > real + 3
+    assert twins > real + 6  # Their other words alone gain 5.
 
 
 def test_scenes_of_a_mixed_group_take_voices_that_are_alike(strangers, monkeypatch):
