@@ -103,25 +103,27 @@ def compare(kind: str, n_components: int, dimension: int, dtype: str, n_rows: in
 
 
 def versus(ours: float, theirs: float) -> str:
-    return f"{ours:.1f} / {theirs:.1f} | {theirs / ours:.1f}x"
+    return f"{ours:.1f} | {theirs:.1f} | {theirs / ours:.1f}x"
 
 
 def compare_large(n_rows: int) -> bool:
-    print(f"{n_rows:,} rows, from the same start; sv-gmm / scikit-learn\n")
-    print("| Type | K | D | Data | ms an iteration | Gain | Target | Peak MB | Gain | Differs |")
-    print("|---" * 10 + "|")
+    print(f"{n_rows:,} rows, from the same start. The peer is scikit-learn.\n")
+    print(
+        "| Type | Components | Columns | Data | ms an iteration | Peer's ms | Gain | Target "
+        "| Peak MB | Peer's MB | Gain | Differs |\n" + "|---" * 12 + "|"
+    )
     agreements = [compare(*case, dtype, n_rows) for case in CASES for dtype in AGREEMENT]
     return all(agreements)
 
 
 def compare_small() -> None:
     rows = datasets.load_iris().data
-    print("\n150 irises, 3 components, a whole fit with the defaults; sv-gmm / scikit-learn\n")
-    print("| Type | ms | Gain | Log-likelihood per row |\n" + "|---" * 4 + "|")
+    print("\n150 irises, 3 components, a whole fit with the defaults\n")
+    print("| Type | ms | Peer's ms | Gain | Log-likelihood per row | Peer's |\n" + "|---" * 6 + "|")
     for kind in ("full", "tied", "diag", "spherical"):
         pair = [estimator(3, covariance_type=kind, random_state=0) for estimator in ESTIMATORS]
         milliseconds = [1e3 * least_seconds(partial(gmm.fit, rows)) for gmm in pair]
-        scores = " / ".join(f"{gmm.score(rows):.4f}" for gmm in pair)
+        scores = " | ".join(f"{gmm.score(rows):.4f}" for gmm in pair)
         print(f"| {kind} | {versus(*milliseconds)} | {scores} |")
 
 
@@ -134,19 +136,22 @@ def compare_starts() -> None:
         "digits": (datasets.load_digits().data, 10),
         "photograph": (pixels, 8),
     }
-    print(f"Log-likelihood per row (iterations after the start), means over {SEEDS} seeds\n")
-    print(f"| Data | K | Type | {' | '.join(STARTS)} |\n" + "|---" * (3 + len(STARTS)) + "|")
+    scores, iterations = [], []
     for name, (rows, n_components) in problems.items():
         for kind in ("full", "diag"):
-            cells = []
-            for start in STARTS:
-                new = partial(
-                    GaussianMixture, n_components, covariance_type=kind, init_params=start
-                )
-                fits = [new(random_state=seed).fit(rows) for seed in range(SEEDS)]
-                score, iterations = np.mean([(gmm.score(rows), gmm.n_iter_) for gmm in fits], 0)
-                cells.append(f"{score:.2f} ({iterations:.0f})")
-            print(f"| {name} | {n_components} | {kind} | {' | '.join(cells)} |", flush=True)
+            new = partial(GaussianMixture, n_components, covariance_type=kind)
+            fits = [
+                [new(init_params=start, random_state=seed).fit(rows) for seed in range(SEEDS)]
+                for start in STARTS
+            ]
+            means = (np.mean([gmm.score(rows) for gmm in own]) for own in fits)
+            scores.append([name, str(n_components), kind, *(f"{each:.2f}" for each in means)])
+            iterations.append([np.mean([gmm.n_iter_ for gmm in own]) for own in fits])
+    last = ["Mean iterations", "", "", *(f"{each:.0f}" for each in np.mean(iterations, axis=0))]
+    print(f"Log-likelihood per row, as a mean over {SEEDS} seeds\n")
+    print(f"| Data | Components | Type | {' | '.join(STARTS)} |\n" + "|---" * len(last) + "|")
+    for cells in (*scores, last):
+        print(f"| {' | '.join(cells)} |")
 
 
 def main() -> None:

@@ -93,7 +93,8 @@ def cluster_figures(everyone):
             found = np.repeat(range(len(groups)), list(map(len, groups)))
             indices.append(adjusted_rand_score(folder.speakers[np.concatenate(groups)], found))
             counts.append(len(groups))
-        cells[f"{count or 'All'} speakers"] = f"{np.mean(indices):.2f} ({np.mean(counts):.0f})"
+        cells[f"{count or 'All'} speakers: index"] = f"{np.mean(indices):.2f}"
+        cells[f"{count or 'All'} speakers: groups"] = f"{np.mean(counts):.0f}"
     return cells
 
 
