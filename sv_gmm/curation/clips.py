@@ -20,7 +20,6 @@ from sv_gmm.model.model import Model
 from sv_gmm.model.voices import SpeakerModels
 from sv_gmm.parallel import batched, distribute
 from sv_gmm.progress import track
-from sv_gmm.scoring.backends import VectorBackend
 from sv_gmm.scoring.embedding import MAX_SIZE
 from sv_gmm.speakers.enrolment import copied_opening
 from sv_gmm.speakers.records import Recording
@@ -105,7 +104,7 @@ class Clips:
 
 def _embedding_size(model: Model) -> int:
     """That of a model which can do this work. Any other is refused."""
-    if model.is_calibrated and all(isinstance(b, VectorBackend) for b in model.system.backends):
+    if model.is_calibrated and not model.system.scores_frames:
         size: int = model.embeddings([model.system.blank]).shape[1]
         if size <= MAX_SIZE:
             return size

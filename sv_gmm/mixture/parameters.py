@@ -179,7 +179,7 @@ class Mixture:
         """The blocks, in a thread's worth at a time. The same for any number of threads."""
         if n_rows * (self.n_components + self.n_terms) < _MIN_THREADED_ELEMENTS:
             return [blocks]
-        step = min(max(len(blocks) // 8, 1), _MAX_BLOCKS_PER_TASK)
+        step = min(max(len(blocks) // 4, 1), _MAX_BLOCKS_PER_TASK)
         return [blocks[start : start + step] for start in range(0, len(blocks), step)]
 
     def terms(self, rows: Floats, precision: Precision | None = None, *, spare: int = 0) -> Floats:

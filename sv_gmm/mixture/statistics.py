@@ -91,7 +91,8 @@ def accumulate(
             else:
                 log_densities = _about_means(mixture, some, weights, precision, moments)
             log_likelihood += float((weights * log_densities).sum(dtype=np.float64))
-        return Statistics(unit * moments, mixture.dimension, unit * log_likelihood, precision)
+        moments *= unit
+        return Statistics(moments, mixture.dimension, unit * log_likelihood, precision)
 
     blocks: list[Block] = [*shortlists.blocks] if shortlists else []
     covered = shortlists.groups.size if shortlists else 0

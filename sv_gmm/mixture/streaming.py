@@ -71,8 +71,8 @@ def fit_shards(
 def _prepare(shards: Sequence[Reader], folder: Path, anchor: Mixture) -> Gather:
     # Under new names, since a network file system may go on serving a replaced file.
     key = content_key(anchor.weights, anchor.means, anchor.covariances)
-    tasks = [(read, folder / f"{key}-{number}.npz") for number, read in enumerate(shards)]
-    for stale in folder.glob("*.npz"):
+    tasks = [(read, folder / f"{key}-{number}.npy") for number, read in enumerate(shards)]
+    for stale in folder.glob("*.npy"):
         stale.unlink()
     list(distribute(partial(_write_shortlists, anchor), tasks))
     return partial(_gather, tasks)
@@ -80,7 +80,10 @@ def _prepare(shards: Sequence[Reader], folder: Path, anchor: Mixture) -> Gather:
 
 def _write_shortlists(anchor: Mixture, task: _Task) -> None:
     read, path = task
-    np.savez(path, **vars(choose_shortlists(anchor, read())))
+    shortlists = choose_shortlists(anchor, read())
+    with path.open("wb") as file:
+        for array in (shortlists.groups, shortlists.lists, shortlists.lengths):
+            np.save(file, array)
 
 
 def _gather(tasks: Sequence[_Task], mixture: Mixture) -> Statistics:
@@ -89,6 +92,6 @@ def _gather(tasks: Sequence[_Task], mixture: Mixture) -> Statistics:
 
 def _accumulate(mixture: Mixture, task: _Task) -> Statistics:
     read, path = task
-    with np.load(path) as saved:
-        shortlists = Shortlists(**saved)
+    with path.open("rb") as file:
+        shortlists = Shortlists(np.load(file), np.load(file), np.load(file))
     return accumulate(mixture, read(), shortlists=shortlists)

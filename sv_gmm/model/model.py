@@ -179,7 +179,11 @@ class Model:
         self, ones: Sequence[Features], others: Sequence[Features], contrasts: Floats | float
     ) -> Floats:
         """For each pair of parts of one recording, roughly the log odds that they are one voice."""
-        scored = self.score(self.speakers(ones), others)
+        system = self.system
+        voiceprints = [system.voiceprint(each) for each in ones]
+        are_gathered = others is ones and not system.scores_frames
+        tests = system.stored_tests(voiceprints) if are_gathered else others
+        scored = self.score(system.speakers(voiceprints), tests)
         even = 0 if self.is_calibrated else self.thresholds(scored.regimes, _PLAUSIBLE)
         return scored.values - even + contrast_odds(contrasts)
 

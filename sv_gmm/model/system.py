@@ -41,6 +41,11 @@ class System:
     analyser: Analyser[Extractor]
     backends: tuple[Backend, ...]
 
+    @property
+    def scores_frames(self) -> bool:
+        """Whether a test needs its frames. Otherwise its voiceprint is enough."""
+        return any(isinstance(each, FrameBackend) for each in self.backends)
+
     def frames(self, features: Features, subsystem: int) -> Floats:
         """What a subsystem scores: its frames, normalised."""
         extractor = self.analyser.extractors[subsystem]
@@ -113,8 +118,7 @@ class System:
         """Features of no recording, which show the shapes of things and try a loaded model."""
         framing = self.analyser.framing
         # A speaker's own mixture needs a frame for each of its components.
-        has_frames = any(isinstance(each, FrameBackend) for each in self.backends)
-        count = _MOST_OWN_COMPONENTS if has_frames else _BLANK_FRAMES
+        count = _MOST_OWN_COMPONENTS if self.scores_frames else _BLANK_FRAMES
         means = [each.background.means.astype(np.float32) for each in self.backends]
         return Features(
             name="<blank>",

@@ -20,7 +20,7 @@ from sv_gmm.progress import track
 
 _log = logging.getLogger(__name__)
 
-_BATCH = 64
+_HEADERS_PER_TASK, _RECORDINGS_PER_TASK = 64, 8
 _TOLERATED_SHARE = 0.01
 
 Corpus: TypeAlias = PathLike | Sequence[PathLike] | Sequence[Utterance]
@@ -41,7 +41,7 @@ def measure_lengths(
 ) -> tuple[dict[Segment, float], list[AudioError]]:
     """The seconds of each recording whose header can be read, and why the others cannot."""
     seconds, failures = {}, []
-    batches = list(batched((each.audio for each in utterances), _BATCH))
+    batches = list(batched((each.audio for each in utterances), _HEADERS_PER_TASK))
     for batch, results in zip(batches, distribute(_lengths, batches), strict=True):
         for audio, result in zip(batch, results, strict=True):
             if isinstance(result, AudioError):
@@ -66,9 +66,10 @@ def find_failures(
     recordings: Iterable[Segment], analyser: Analyser[Extractor]
 ) -> dict[Segment, AudioError]:
     """Why each unusable recording is so, found by analysing all of them."""
-    batches = list(batched(recordings, _BATCH))
+    batches = list(batched(recordings, _RECORDINGS_PER_TASK))
     lean = Analyser(analyser.extractors[:1], analyser.detector)
-    results = track(distribute(partial(_failures, lean), batches), "Checking", len(batches))
+    checked = distribute(partial(_failures, lean), batches, recordings=sum(map(len, batches)))
+    results = track(checked, "Checking", len(batches))
     pairs = zip(chain.from_iterable(batches), chain.from_iterable(results), strict=True)
     return {audio: error for audio, error in pairs if error}
 
