@@ -4,6 +4,7 @@ import multiprocessing
 import os
 import pickle
 import signal
+import sys
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import BrokenExecutor, ProcessPoolExecutor, ThreadPoolExecutor
@@ -108,6 +109,8 @@ def _start(parcel: _Parcel) -> None:
     global _worker
     threading.Thread(target=_end_with_parent, daemon=True).start()
     _worker = _Worker(parcel.function)
+    if FORKS and sys.stderr:  # A progress bar's thread may have held its lock at the fork.
+        sys.stderr = open(2, "w", buffering=1, closefd=False)  # noqa: SIM115
     for inherited in signal.valid_signals():
         if callable(signal.getsignal(inherited)):
             signal.signal(inherited, signal.SIG_DFL)

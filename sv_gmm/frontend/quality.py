@@ -76,7 +76,8 @@ class ConditionEstimator:
         if not speech.any():
             return np.zeros(len(self.output_bias) + 1)
         seconds = np.count_nonzero(speech) * framing.hop / framing.rate
-        return np.asarray(seconds * np.append(self.predict(cues(power, speech, framing)), 1.0))
+        outputs = self.predict(cues(power, speech, framing))
+        return np.asarray(seconds * np.concatenate([outputs, [1.0]], dtype=np.float64))
 
     def estimate(self, summary: Floats) -> Floats:
         """A severity for each of `CONDITIONS`. All are 0 if there was no speech."""

@@ -12,7 +12,7 @@ from sv_gmm.parallel import thread_map
 _NEAR_NATS = 2.5
 """A component is listed if it comes this close to the best one for any row of a group."""
 _MAX_DRIFT = 0.7
-"""In nats. Both were set on speech, to cost about 0.005 of held-out log-likelihood a frame."""
+"""In nats. Both were set on speech, to cost under 0.01 of held-out log-likelihood a frame."""
 _MIN_COMPONENTS = 64
 """With fewer, a shortlist would hold most of them."""
 _GROUP_ROWS = 256
