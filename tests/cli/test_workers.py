@@ -24,6 +24,10 @@ def process_id(_):
     return os.getpid()
 
 
+def complain(text):
+    return sys.stderr.write(text)
+
+
 def test_processes_need_leave_and_enough_recordings():
     def ids(recordings):
         return set(parallel.distribute(process_id, range(8), recordings=recordings))
@@ -94,3 +98,9 @@ def test_no_worker_outlives_a_stopped_command(tmp_path, send, number, status):
     if number != signal.SIGKILL:
         assert errors == b"sv-gmm: interrupted\n"
         assert {path.suffix for path in output.iterdir()} == {".npy"}
+
+
+def test_a_worker_does_not_write_through_the_parents_progress_bars(monkeypatch):
+    monkeypatch.setattr(sys, "stderr", Mock(**{"write.side_effect": AssertionError("locked")}))
+    with parallel.threads(2), pool.allow_processes():
+        assert list(parallel.distribute(complain, ["", ""], recordings=MANY)) == [0, 0]
