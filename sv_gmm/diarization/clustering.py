@@ -114,7 +114,7 @@ def _k_means(model: Model, features: Features, steps: Steps, fewest: int) -> Int
     starts, times = cut(features, _WINDOW_SECONDS, pause=_PAUSE_SECONDS), features.times
     sizes = np.diff(starts, append=len(times))
     window_of = np.searchsorted(starts, steps.starts + steps.sizes // 2, "right") - 1
-    if any(each.backend.kind == "embedding" for each in model.config.subsystems):
+    if model.learnt_subsystems:
         # Each window is normalised on its own, so that no speaker colours another's.
         ends = times[starts + sizes - 1] + features.hop_seconds
         vectors = model.embeddings([*map(features.crop, times[starts], ends)])

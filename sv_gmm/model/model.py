@@ -218,17 +218,21 @@ class Model:
 
     def vector(self, features: Features) -> Floats:
         """The learnt embedding or, from a model without one, i-vectors or supervectors."""
-        if "embedding" in (each.backend.kind for each in self.config.subsystems):
+        if self.learnt_subsystems:
             return np.asarray(self.embeddings([features])[0])
         parts = self._vectors([features], MAIN)
         return np.hstack([unit(each[0]) if each.size > MAX_SIZE else each[0] for each in parts])
 
+    @property
+    def learnt_subsystems(self) -> list[int]:
+        """Those that are learnt embeddings."""
+        options = self.config.subsystems
+        return [index for index, each in enumerate(options) if each.backend.kind == "embedding"]
+
     @cached_property
     def embedding_subsystems(self) -> list[int]:
         """Those that stand for a voice in brief: the learnt embeddings, or else the wideband."""
-        options = self.config.subsystems
-        learnt = [index for index, each in enumerate(options) if each.backend.kind == "embedding"]
-        return learnt or list(self.config.weights(TrialKind.WIDE))
+        return self.learnt_subsystems or list(self.config.weights(TrialKind.WIDE))
 
     def _vectors(self, voices: Sequence[Features | Voiceprint], chain: str) -> list[Floats]:
         parts = []

@@ -27,11 +27,12 @@ from sv_gmm.scoring.backends import (
 )
 from sv_gmm.scoring.curve import Measures
 from sv_gmm.scoring.embedding import MAX_SIZE
+from sv_gmm.scoring.likelihood import MAX_OWN_COMPONENTS
 
 ENROLMENT, TEST = "enrolment.", "test."
 """How the names of each side's quality measures begin."""
 
-_BLANK_FRAMES, _MOST_OWN_COMPONENTS = 64, 1024
+_BLANK_FRAMES = 64
 
 
 @dataclass(frozen=True, eq=False)
@@ -118,7 +119,7 @@ class System:
         """Features of no recording, which show the shapes of things and try a loaded model."""
         framing = self.analyser.framing
         # A speaker's own mixture needs a frame for each of its components.
-        count = _MOST_OWN_COMPONENTS if self.scores_frames else _BLANK_FRAMES
+        count = MAX_OWN_COMPONENTS if self.scores_frames else _BLANK_FRAMES
         means = [each.background.means.astype(np.float32) for each in self.backends]
         return Features(
             name="<blank>",

@@ -19,6 +19,8 @@ from sv_gmm.mixture.statistics import Statistics, accumulate
 from sv_gmm.parallel import thread_map
 from sv_gmm.settings import check_range
 
+MAX_OWN_COMPONENTS = 1024
+
 _BLOCK_ELEMENTS = 1 << 21
 _MAX_BLOCK_FRAMES = 8192
 _SPEAKERS_AT_ONCE = 128
@@ -46,7 +48,7 @@ class IndependentOptions:
     n_components: int = 16
 
     def __post_init__(self) -> None:
-        check_range(self, "n_components", 1, 1024)
+        check_range(self, "n_components", 1, MAX_OWN_COMPONENTS)
 
 
 @dataclass(frozen=True, eq=False)

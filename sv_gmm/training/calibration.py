@@ -14,7 +14,7 @@ from sv_gmm.frontend.quality import CONDITIONS, NARROWBAND
 from sv_gmm.frontend.sounds import Sounds
 from sv_gmm.model.config import Config
 from sv_gmm.model.system import ENROLMENT, TEST, System
-from sv_gmm.model.trials import enrol_all
+from sv_gmm.model.trials import Enrolled, enrol_all
 from sv_gmm.scoring.backends import MAIN, SOUNDS, SUBSPACE
 from sv_gmm.scoring.calibration import Calibration, Calibrator, TrialKind
 from sv_gmm.scoring.curve import UNBOUNDED, Curve
@@ -58,14 +58,16 @@ def measure_groups(
     firsts = np.cumsum(
         [0, *(len(each.trials.models) + len(each.trials.tests) for each in protocols)]
     )
-    groups = [
-        Group(sample.renumbered(firsts[number]), number, [f"{number} {label}"], False)
-        for number, protocol in enumerate(protocols)
-        for label, sample in _by_line(system, protocol)
-    ]
     rng, options = np.random.default_rng(config.seed), config.calibration
     narrow = sexes_are_mixed and (options.rooms or options.distortions)
-    casts = [with_alike_impostors(system, each) if narrow else each for each in protocols]
+    groups, casts = [], []
+    for number, protocol in enumerate(protocols):
+        enrolled = enrol_all(system, protocol, BatchAnalyser(system.analyser))
+        groups += [
+            Group(sample.renumbered(firsts[number]), number, [f"{number} {label}"], False)
+            for label, sample in _by_line(system, protocol, enrolled)
+        ]
+        casts.append(with_alike_impostors(protocol, enrolled) if narrow else protocol)
     scenes = plan_scenes(casts, options, rng)
     for scene, sample in measure_scenes(system, scenes, sounds):
         labels = scene.test.families if scene.is_shared else ["one side"]
@@ -118,10 +120,10 @@ def fit_calibrator(
     )
 
 
-def _by_line(system: System, protocol: Protocol) -> Iterator[tuple[str, Sample]]:
+def _by_line(system: System, protocol: Protocol, wide: Enrolled) -> Iterator[tuple[str, Sample]]:
     direct = BatchAnalyser(system.analyser)
     line = BatchAnalyser(Listener(system, Condition(by_telephone=True), Sounds()))
-    wide, narrow = (enrol_all(system, protocol, each) for each in (direct, line))
+    narrow = enrol_all(system, protocol, line)
     yield "as it is", measure_protocol(system, protocol, wide, direct)
     yield "test by telephone", measure_protocol(system, protocol, wide, line)
     yield "both by telephone", measure_protocol(system, protocol, narrow, line)

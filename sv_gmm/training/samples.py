@@ -101,7 +101,7 @@ def measure_protocol(
     system: System, protocol: Protocol, enrolled: Enrolled, analyse: BatchAnalyser
 ) -> Sample:
     """The trials whose recordings hold speech."""
-    measures, done, failures = rate_all(protocol, enrolled, analyse, partial(_measure, system))
+    measures, done, failures = rate_all(protocol, enrolled, analyse, partial(measure, system))
     # A piece of a recording may well be a pause, but any other failure is the user's to know.
     settle([e for e in enrolled.failures + failures if not isinstance(e, NoSpeechError)], None)
     trials = protocol.trials
@@ -109,8 +109,9 @@ def measure_protocol(
     return Sample(measures, models[trials.model_index], tests[trials.test_index]).select(done)
 
 
-def _measure(
+def measure(
     system: System, speakers: SpeakerModels, tests: Sequence[Features], wanted: Mask
 ) -> Measures:
+    """`System.measure` of some recordings, in the precision that a sample keeps."""
     measures = system.measure(speakers, system.tests(tests), wanted)
     return {name: each.astype(np.float32, copy=False) for name, each in measures.items()}

@@ -10,20 +10,19 @@ from sv_gmm.arrays import Floats, Rng
 from sv_gmm.corpus.types import Protocol
 from sv_gmm.failures import attempt
 from sv_gmm.frontend.audio import Segment, Signal, load
-from sv_gmm.frontend.augment import Conditions, telephone
-from sv_gmm.frontend.batch import BatchAnalyser
+from sv_gmm.frontend.augment import Conditions, change_speed, telephone
 from sv_gmm.frontend.distortions import Distortion, random_chain
 from sv_gmm.frontend.features import Features
 from sv_gmm.frontend.quality import NARROWBAND
 from sv_gmm.frontend.sounds import Sounds
 from sv_gmm.model.system import System
-from sv_gmm.model.trials import enrol_all
+from sv_gmm.model.trials import Enrolled
 from sv_gmm.model.voiceprint import Voiceprint
 from sv_gmm.parallel import distribute
 from sv_gmm.progress import track
 from sv_gmm.scoring.backends import MAIN
 from sv_gmm.scoring.calibration import CalibrationOptions
-from sv_gmm.training.samples import Sample, speakers_of
+from sv_gmm.training.samples import Sample, measure, speakers_of
 
 _ROOMS = Conditions(snr_db=(15.0, 45.0), direct_db=(3.0, 18.0))
 _SPEAKERS, _TESTS = 8, 3
@@ -43,12 +42,14 @@ class Condition:
     """The seed of an ordinary room and microphone."""
     chain: tuple[Distortion, ...] = ()
     by_telephone: bool = False
+    speed: float = 1.0
 
     @property
     def families(self) -> list[str]:
         return ["room"] * (self.room is not None) + [each.family for each in self.chain]
 
     def apply(self, samples: Floats, rate: int, sounds: Sounds, rng: Rng) -> Floats:
+        samples = change_speed(samples, self.speed)
         if self.room is not None:
             samples = _ROOMS.simulate(samples, rate, [], np.random.default_rng(self.room))
         for distortion in self.chain:
@@ -75,6 +76,11 @@ class Listener:
             features.conditions[NARROWBAND] = max(features.conditions[NARROWBAND], 0.51)
         return features
 
+    def usable(self, recordings: Sequence[Segment]) -> list[Features]:
+        """The features of those that still hold speech."""
+        results = (attempt(self, audio) for audio in recordings)
+        return [each for each in results if isinstance(each, Features)]
+
 
 @dataclass(frozen=True)
 class Voice:
@@ -98,12 +104,11 @@ class Scene:
         return self.enrolment == self.test
 
 
-def with_alike_impostors(system: System, protocol: Protocol) -> Protocol:
+def with_alike_impostors(protocol: Protocol, enrolled: Enrolled) -> Protocol:
     """Each test against its own speaker's model, and the few that are most like that one.
 
     A scene's few voices must be hard to part. Drawn at random, they differ in sex and microphone.
     """
-    enrolled = enrol_all(system, protocol, BatchAnalyser(system.analyser))
     likeness = sum(each.vectors[MAIN] @ each.vectors[MAIN].T for each in enrolled.speakers.sides)
     ranks = np.argsort(np.argsort(-np.asarray(likeness)))
     trials, same = protocol.trials, protocol.trials.labels()
@@ -163,11 +168,9 @@ def measure_scenes(
 def _measure(system: System, sounds: Sounds, scene: Scene) -> Sample | None:
     """Each side is also cut shorter, and the tests joined, which costs no more audio."""
     rng = np.random.default_rng(scene.seed)
-
-    def hear(recordings: Sequence[Segment], condition: Condition) -> list[Features]:
-        listener = Listener(system, condition, sounds, scene.seed)
-        results = (attempt(listener, audio) for audio in recordings)
-        return [each for each in results if isinstance(each, Features)]
+    enrolling, testing = (
+        Listener(system, each, sounds, scene.seed) for each in (scene.enrolment, scene.test)
+    )
 
     def cut(features: Features, factor: float = 1) -> Features:
         return features.opening(factor * float(np.exp(rng.uniform(*np.log(_SHORT_SECONDS)))))
@@ -175,11 +178,11 @@ def _measure(system: System, sounds: Sounds, scene: Scene) -> Sample | None:
     enrolments: list[tuple[int, Voiceprint]] = []
     tests: list[tuple[int, Features]] = []
     for voice in scene.voices:
-        if heard := hear(voice.enrolment, scene.enrolment):
+        if heard := enrolling.usable(voice.enrolment):
             whole = Voiceprint.pool([system.voiceprint(each) for each in heard])
             brief = system.voiceprint(cut(Features.join(heard), 3))
             enrolments += [(voice.speaker, whole), (voice.speaker, brief)]
-        if heard := hear(voice.tests, scene.test):
+        if heard := testing.usable(voice.tests):
             versions = [*heard[:_TESTS], cut(heard[-1]), *[Features.join(heard)] * (len(heard) > 1)]
             tests += [(voice.speaker, each) for each in versions]
     if not (enrolments and tests):
@@ -188,6 +191,5 @@ def _measure(system: System, sounds: Sounds, scene: Scene) -> Sample | None:
         zip(*e, strict=True) for e in (enrolments, tests)
     )
     wanted = np.ones((len(enrolled), len(tested)), bool)
-    measures = system.measure(system.speakers(voiceprints), system.tests(features), wanted)
-    measures = {name: each.astype(np.float32) for name, each in measures.items()}
+    measures = measure(system, system.speakers(voiceprints), features, wanted)
     return Sample(measures, np.repeat(enrolled, len(tested)), np.tile(tested, len(enrolled)))

@@ -10,15 +10,13 @@ import numpy as np
 
 from sv_gmm.arrays import Rng
 from sv_gmm.corpus.types import Protocol
-from sv_gmm.failures import attempt
-from sv_gmm.frontend.audio import Segment, Signal, load
-from sv_gmm.frontend.augment import change_speed
 from sv_gmm.frontend.features import Features
+from sv_gmm.frontend.sounds import Sounds
 from sv_gmm.model.system import System
 from sv_gmm.parallel import distribute
 from sv_gmm.progress import track
-from sv_gmm.training.samples import Sample
-from sv_gmm.training.simulation import Voice, draw_voices
+from sv_gmm.training.samples import Sample, measure
+from sv_gmm.training.simulation import Condition, Listener, Voice, draw_voices
 
 _LOG_SPEEDS = (0.08, 0.2)
 """Any closer, and a twin would be within the speaker's own range."""
@@ -46,28 +44,17 @@ def _measure(system: System, task: tuple[Sequence[Voice], int]) -> Sample | None
     # A twin goes by another speaker's number, which makes its trials an impostor's.
     for voice, other in zip(voices, [*voices[1:], voices[0]], strict=True):
         speed = float(np.exp(rng.choice([-1, 1]) * rng.uniform(*_LOG_SPEEDS)))
-        enrolment, echoed = (_heard(system, voice.enrolment, each) for each in (1, speed))
-        own, false = (_heard(system, voice.tests[:_TESTS], each) for each in (1, speed))
+        both = [Listener(system, Condition(speed=each), Sounds()) for each in (1, speed)]
+        enrolment, echoed = (each.usable(voice.enrolment) for each in both)
+        own, false = (each.usable(voice.tests[:_TESTS]) for each in both)
         if not (enrolment and echoed and own) or other is voice:
             continue
         false += [_excerpt(Features.join(echoed), rng) for _ in range(_ECHOES)]
         tested = np.repeat([voice.speaker, other.speaker], [len(own), len(false)])
         speaker = system.speakers([system.voiceprint(Features.join(enrolment))])
-        found = system.measure(speaker, system.tests(own + false), np.ones((1, len(tested)), bool))
-        measures = {name: each.astype(np.float32) for name, each in found.items()}
+        measures = measure(system, speaker, own + false, np.ones((1, len(tested)), bool))
         samples.append(Sample(measures, np.full_like(tested, voice.speaker), tested))
     return Sample.join(samples) if samples else None
-
-
-def _heard(system: System, recordings: Sequence[Segment], speed: float) -> list[Features]:
-    rate = system.analyser.framing.rate
-
-    def analyse(audio: Segment) -> Features:
-        signal = load(audio, rate)
-        return system.analyser(Signal(change_speed(signal.samples, speed), rate, signal.name))
-
-    results = (attempt(analyse, audio) for audio in recordings)
-    return [each for each in results if isinstance(each, Features)]
 
 
 def _excerpt(features: Features, rng: Rng) -> Features:
